@@ -1,0 +1,3 @@
+from neurogate.cli import main
+
+main()

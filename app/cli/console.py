@@ -1,0 +1,111 @@
+"""Results go to standard output; progress, notices and errors go to standard error."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from neurogate.golden import progress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def print_json(facts: Mapping[str, Any]) -> None:
+    print(json.dumps(facts, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {text(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(text, value))
+    return "-" if value is None else str(value)
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    """One aligned line per fact; those that are None are left out."""
+    shown = {key.replace("_", " "): value for key, value in facts.items() if value is not None}
+    width = max(map(len, shown), default=0)
+    for key, value in shown.items():
+        print(f"{key:<{width}}  {text(value)}")
+
+
+def print_table(rows: Iterable[Mapping[str, Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    rows = list(rows)
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    table = Table(*(key.replace("_", " ") for key in keys), box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        table.add_row(*(text(row.get(key)) for key in keys))
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def report_error(message: str, *, as_json: bool) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    if as_json:
+        print_json({"error": message})
+
+
+@cache
+def _bars() -> "Progress":
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
+    times = bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+    console = Console(stderr=True)
+    return bars.Progress(*columns, *times, console=console, transient=True, redirect_stdout=False)
+
+
+@contextmanager
+def _draw(description: str, total: int | None) -> Iterator[progress.Advance]:
+    if not sys.stderr.isatty():
+        print(f"{description}...", file=sys.stderr)
+        yield lambda steps: None
+        return
+    bars = _bars()
+    bars.start()
+    bar = bars.add_task(description, total=total)
+    try:
+        yield lambda steps: bars.advance(bar, steps)
+    finally:
+        bars.remove_task(bar)
+        if not bars.tasks:
+            bars.stop()
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"note: {record.getMessage()}", file=sys.stderr)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show the library's progress and its notices (the `neurogate` logger) meanwhile."""
+    logger, notices = logging.getLogger("neurogate"), _Notices()
+    logger.addHandler(notices)
+    logger.setLevel(logging.INFO)
+    token = progress.reporter.set(_draw)
+    try:
+        yield
+    finally:
+        progress.reporter.reset(token)
+        logger.removeHandler(notices)

@@ -1,0 +1,1 @@
+"""One module per verb of the Python API. Heavy imports wait until a verb is called."""

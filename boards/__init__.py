@@ -1,0 +1,1 @@
+"""Boards, device primitives, the link, the host driver and the build flow."""

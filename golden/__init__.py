@@ -1,0 +1,1 @@
+"""What a design is and exactly what it computes, in numpy alone."""

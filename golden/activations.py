@@ -1,0 +1,50 @@
+"""The nine activations as real functions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Reals
+
+_FUNCTIONS = {
+    "linear": lambda x, alpha: alpha * x,
+    "saturating": lambda x, gamma: np.clip(x, -gamma, gamma),
+    "threshold": lambda x, _: np.where(x > 0, 1.0, 0.0),
+    "bipolar": lambda x, _: np.where(x > 0, 1.0, -1.0),
+    "sigmoid": lambda x, _: 0.5 + 0.5 * np.tanh(x / 2),
+    "tanh": lambda x, _: np.tanh(x),
+    "symmetric-sigmoid": lambda x, _: np.tanh(x / 2),
+    "gaussian": lambda x, sigma: np.exp(-np.square(x / sigma)),
+    "relu": lambda x, _: np.maximum(x, 0.0),
+}
+ACTIVATIONS = tuple(_FUNCTIONS)
+PARAMETER_NAMES = {"linear": "alpha", "saturating": "gamma", "gaussian": "sigma"}
+SMOOTH = ("sigmoid", "tanh", "symmetric-sigmoid", "gaussian")
+
+
+@dataclass(frozen=True)
+class Activation:
+    """`parameter` is α of `linear`, γ of `saturating` or σ of `gaussian`."""
+
+    kind: str = "linear"
+    parameter: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.kind not in _FUNCTIONS:
+            raise InputError(f"unknown activation '{self.kind}'; use {', '.join(ACTIVATIONS)}")
+        if not math.isfinite(self.parameter) or (self.kind != "linear" and self.parameter <= 0):
+            raise InputError(f"{self.parameter} cannot be the parameter of '{self.kind}'")
+
+    def __call__(self, x: Reals) -> Reals:
+        return _FUNCTIONS[self.kind](x, self.parameter)
+
+    @property
+    def smooth(self) -> bool:
+        return self.kind in SMOOTH
+
+    def __str__(self) -> str:
+        if self.parameter == 1:
+            return self.kind
+        return f"{self.kind} ({PARAMETER_NAMES.get(self.kind)} {self.parameter:g})"

@@ -1,0 +1,102 @@
+"""What every kind of design offers, so that simulators, boards and reports are written once."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden.formats import Codes, Coding, Reals
+
+
+class Flag(IntFlag):
+    """Bits that go with a sample. An engine ignores those that mean nothing to it."""
+
+    LEARN = 1
+    RESET = 2
+
+
+FLAG_BITS = len(Flag)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Where one input comes from in a table.
+
+    With a `category` the input is 1 where the column holds that text, else 0. `fill` stands in
+    for an empty cell.
+    """
+
+    name: str
+    category: str | None = None
+    fill: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The result codes of a run, a row per sample."""
+
+    codes: Codes
+    saturated: int = 0
+    """Values that saturated inside the design; only the golden model counts them."""
+    finished: Codes | None = None
+    """Cycles from the first input beat to the end of each result, where hardware counted."""
+
+    @property
+    def cycles(self) -> int | None:
+        return None if self.finished is None else int(self.finished.max(initial=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Result codes in the user's terms."""
+
+    outputs: Reals
+    names: tuple[str, ...]
+    labels: NDArray[np.str_] | None = None
+
+
+class Runner(Protocol):
+    """Anything that takes sample codes: the golden model, a simulator or a board.
+
+    State, if the design has any, carries over from one call to the next.
+    """
+
+    def compute(self, codes: Codes, flags: Codes | None = None) -> Outcome: ...
+
+
+class Model(ABC):
+    """A design: integers and formats. Subclasses are frozen dataclasses, stored field by field."""
+
+    engines: ClassVar[tuple[str, ...]]
+    """The engines that can run this kind."""
+
+    input: Coding
+    columns: tuple[Column, ...]
+    """One per input, or none if the inputs have no names."""
+
+    @abstractmethod
+    def start(self) -> Runner:
+        """The golden model, in its state after reset."""
+
+    @abstractmethod
+    def answers(self, codes: Codes) -> Answers: ...
+
+    @abstractmethod
+    def describe(self) -> list[dict[str, Any]]:
+        """A row of plain facts per layer."""
+
+    def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
+        """The sample codes for values in the user's units, and how many values saturated."""
+        return self.input.encode(values)
+
+    def probes(self, rng: np.random.Generator, count: int) -> tuple[Codes, Codes]:
+        """Sample codes and flags that stress the hardware: extremes first, then random ones."""
+        low, high = self.input.format.low, self.input.format.high
+        codes = rng.integers(low, high + 1, (count, self.input.size))
+        corners = codes[: count // 4 + 2]
+        corners[:] = rng.choice([low, high], corners.shape)
+        codes[:1], codes[1:2] = low, high
+        return codes, np.zeros(count, np.int64)

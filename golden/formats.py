@@ -1,0 +1,116 @@
+"""Number formats, and the coding between users' units and integer codes."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden.errors import InputError
+
+Codes = NDArray[np.int64]
+Reals = NDArray[np.float64]
+
+MAX_BITS = 16
+"""The widest weight or activation."""
+MAX_SUM_BITS = 62
+"""The widest sum, state or final output: it leaves int64 room to round."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """Integer codes of `bits` bits; code `c` stands for `c * scale`."""
+
+    bits: int
+    signed: bool = True
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.bits <= MAX_SUM_BITS:
+            raise InputError(f"a format has 1 to {MAX_SUM_BITS} bits, not {self.bits}")
+        if not (math.isfinite(self.scale) and self.scale > 0):
+            raise InputError(f"a format's scale is finite and positive, not {self.scale}")
+
+    @classmethod
+    def holding(cls, low: int, high: int, scale: float = 1.0) -> Self:
+        """The narrowest format that holds every code from `low` to `high`."""
+        low, high = int(low), int(high)
+        if low >= 0:
+            return cls(max(1, high.bit_length()), False, scale)
+        return cls(max((~low).bit_length(), max(high, 0).bit_length()) + 1, True, scale)
+
+    @property
+    def low(self) -> int:
+        return -(1 << (self.bits - 1)) if self.signed else 0
+
+    @property
+    def high(self) -> int:
+        return (1 << (self.bits - self.signed)) - 1
+
+    @property
+    def signed_bits(self) -> int:
+        """The width of a signed number that holds every code."""
+        return self.bits + (not self.signed)
+
+    def holds(self, codes: NDArray[np.integer]) -> bool:
+        return codes.size == 0 or bool(self.low <= codes.min() and codes.max() <= self.high)
+
+    def codes(self) -> Codes:
+        return np.arange(self.low, self.high + 1, dtype=np.int64)
+
+    def encode(self, values: Reals) -> Codes:
+        """Round half up, then saturate."""
+        return np.clip(np.floor(values / self.scale + 0.5), self.low, self.high).astype(np.int64)
+
+    def __str__(self) -> str:
+        return f"{'s' if self.signed else 'u'}{self.bits}"
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Column `j` of code `c` stands for `c * steps[j] + offsets[j]` in the user's units."""
+
+    format: Format
+    steps: Reals
+    offsets: Reals
+
+    def __post_init__(self) -> None:
+        if self.steps.ndim != 1 or self.steps.shape != self.offsets.shape:
+            raise InputError("a coding has one step and one offset per column")
+        if not (np.isfinite([self.steps, self.offsets]).all() and self.steps.all()):
+            raise InputError("a coding's steps and offsets are finite, and no step is zero")
+
+    @classmethod
+    def uniform(cls, format: Format, size: int) -> Self:
+        return cls(format, np.full(size, format.scale), np.zeros(size))
+
+    @property
+    def size(self) -> int:
+        return len(self.steps)
+
+    def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
+        """Round half up, then saturate; also count the values that saturated."""
+        if values.ndim != 2 or values.shape[1] != self.size:
+            raise InputError(
+                f"the design takes {self.size} values per sample, but the data has shape "
+                f"{values.shape}"
+            )
+        rounded = values - self.offsets
+        rounded /= self.steps
+        rounded += 0.5
+        np.floor(rounded, out=rounded)
+        low, high = self.format.low, self.format.high
+        if rounded.size == 0 or (low <= rounded.min() and rounded.max() <= high):
+            return rounded.astype(np.int64), 0
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            raise InputError(
+                f"row {row + 1}, column {column + 1} is {values[row, column]}; "
+                "every input must be a finite number"
+            )
+        clipped = np.clip(rounded, low, high)
+        return clipped.astype(np.int64), int(np.count_nonzero(clipped != rounded))
+
+    def decode(self, codes: Codes) -> Reals:
+        return codes * self.steps + self.offsets

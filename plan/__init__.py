@@ -1,0 +1,1 @@
+"""How a design is laid onto hardware: lanes, memory images, cycle counts and estimates."""

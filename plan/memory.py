@@ -1,0 +1,75 @@
+"""How a memory is cut into a chip's RAM blocks."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from neurogate.plan.layout import ceil_div
+from neurogate.plan.target import BlockShape, Resources, Target
+
+RAM_LATENCY = 3
+"""Cycles from an address to its data: an address register, the RAM, and a data register."""
+SPRAM = BlockShape(16384, 16, 16)
+
+
+@dataclass(frozen=True)
+class RamShape:
+    """`depth` rows of `lanes` separately written parts, each `lane_bits` wide.
+
+    A `bulk` memory goes into SPRAM: it has no initial contents, and one port, so a cycle that
+    writes reads nothing.
+    """
+
+    depth: int
+    lane_bits: int
+    lanes: int = 1
+    bulk: bool = False
+
+    @property
+    def width(self) -> int:
+        return self.lane_bits * self.lanes
+
+
+@dataclass(frozen=True)
+class Bank:
+    """`count` blocks side by side that hold the rows from `start`, a multiple of their depth."""
+
+    start: int
+    block: BlockShape
+    count: int
+
+
+def blocks_across(shape: RamShape, block: BlockShape) -> int:
+    """A lane takes whole grains, and may straddle blocks."""
+    grains = shape.lanes * ceil_div(shape.lane_bits, block.grain)
+    return ceil_div(grains, block.width // block.grain)
+
+
+def banks(shape: RamShape, target: Target) -> tuple[Bank, ...]:
+    """The banks that take the fewest blocks; of those, the fewest banks."""
+    return _banks(shape, (SPRAM,) if shape.bulk else target.block_shapes)
+
+
+@cache
+def _banks(shape: RamShape, blocks: tuple[BlockShape, ...]) -> tuple[Bank, ...]:
+    def cover(start: int, choices: list[BlockShape]) -> list[tuple[Bank, ...]]:
+        """Use one shape for all the rows left, or for its whole banks and shallower ones after."""
+        options = []
+        for place, block in enumerate(choices):
+            count = blocks_across(shape, block)
+            whole = tuple(Bank(s, block, count) for s in range(start, shape.depth, block.depth))
+            options.append(whole)
+            if len(whole) > 1 and shape.depth % block.depth:
+                options += [
+                    whole[:-1] + rest for rest in cover(whole[-1].start, choices[place + 1 :])
+                ]
+        return options
+
+    options = cover(0, sorted(blocks, key=lambda block: -block.depth))
+    return min(options, key=lambda option: (sum(bank.count for bank in option), len(option)))
+
+
+def ram_cost(shape: RamShape, target: Target) -> Resources:
+    cut = banks(shape, target)
+    blocks = sum(bank.count for bank in cut)
+    logic = Resources(lut=shape.width * (len(cut) - 1) * 3 // 4, ff=shape.width + 24)
+    return logic + (Resources(spram=blocks) if shape.bulk else Resources(bram=blocks))

@@ -1,0 +1,129 @@
+"""What every engine's plan offers."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from neurogate.golden.design import Model, Outcome
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Codes
+from neurogate.golden.storage import to_plain
+from neurogate.plan.layout import Layout, Region, index_bits
+from neurogate.plan.target import Resources, Target
+
+HARDWARE_REVISION = 1
+"""Part of every hardware identity. Raise it when an unchanged plan gives other behaviour."""
+IDENTITY_BYTES = 8
+MAX_SETTINGS = 12
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user asked of the hardware; None leaves the choice to the planner."""
+
+    engine: str | None = None
+    lanes: int | Literal["max"] | None = None
+    mhz: float | None = None
+    settings: tuple[int, ...] | None = None
+    """Another plan's `settings`: aim for that hardware, as when a board already holds it."""
+
+    def __post_init__(self) -> None:
+        if self.lanes not in (None, "max") and not (isinstance(self.lanes, int) and self.lanes > 0):
+            raise InputError(f"lanes is a positive whole number or 'max', not {self.lanes!r}")
+        if self.mhz is not None and not 0 <= self.mhz <= 2000:
+            raise InputError(f"a clock lies between 0 and 2000 MHz, not {self.mhz}")
+
+
+def digest(value: Any) -> bytes:
+    """A short hash of plain data, dataclasses and arrays."""
+    plain = to_plain(value, lambda a: [a.shape, hashlib.sha256(a.tobytes()).hexdigest()])
+    return hashlib.sha256(json.dumps(plain).encode()).digest()[:IDENTITY_BYTES]
+
+
+class Plan(ABC):
+    """Plain data that fixes an engine's hardware and its cycle counts, and never a result."""
+
+    engine: ClassVar[str]
+    """`neurogate.plan.<engine>.plan` makes the plan, and `neurogate.rtl.<engine>.Engine` is it."""
+
+    model: Model
+    target: Target
+
+    @property
+    @abstractmethod
+    def sample(self) -> Layout:
+        """A row of sample codes on the input stream."""
+
+    @property
+    @abstractmethod
+    def result(self) -> Layout:
+        """A row of result codes on the output stream."""
+
+    @property
+    @abstractmethod
+    def hardware(self) -> Any:
+        """Plain data: all that the logic depends on, and nothing that can be loaded."""
+
+    @property
+    @abstractmethod
+    def resources(self) -> Resources:
+        """An estimate for the engine alone."""
+
+    @property
+    @abstractmethod
+    def cycles_per_sample(self) -> float:
+        """In a long unstalled run; typical, where it depends on the data."""
+
+    @property
+    @abstractmethod
+    def latency_cycles(self) -> int:
+        """From a lone sample's first beat through its result's last; typical, if data matters."""
+
+    @abstractmethod
+    def finish_cycles(self, golden: Outcome) -> Codes:
+        """The cycle on which each result of the golden run ends, with no stalls, from idle.
+
+        The cycle in which the first beat is offered counts as 1.
+        """
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The engine's own choices, such as lanes or stages, for reports."""
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        """The map of the addressed port."""
+        return ()
+
+    def contents(self) -> dict[str, Codes]:
+        """The rows to load, by region. Regions left out need no loading."""
+        return {}
+
+    @property
+    def settings(self) -> tuple[int, ...]:
+        """Up to `MAX_SETTINGS` 16-bit numbers from which the planner finds this hardware again."""
+        return ()
+
+    def patience(self, codes: Codes) -> int:
+        """More cycles than can pass with no beat on either stream while these samples run."""
+        return 4 * self.latency_cycles + 1000
+
+    def region(self, name: str) -> Region:
+        return {region.name: region for region in self.regions}[name]
+
+    @property
+    def address_bits(self) -> int:
+        return index_bits(max((region.base + region.span for region in self.regions), default=0))
+
+    @cached_property
+    def hardware_id(self) -> bytes:
+        return digest([HARDWARE_REVISION, self.engine, self.target.family, self.hardware])
+
+    @cached_property
+    def contents_id(self) -> bytes:
+        return digest([np.ascontiguousarray(rows) for rows in self.contents().values()])

@@ -1,0 +1,85 @@
+"""What a chip offers to a plan."""
+
+from dataclasses import asdict, astuple, dataclass
+
+from neurogate.plan.layout import ceil_div
+
+
+@dataclass(frozen=True)
+class Resources:
+    """`lut` counts logic cells as nextpnr packs them; the rest count blocks."""
+
+    lut: int = 0
+    ff: int = 0
+    dsp: int = 0
+    bram: int = 0
+    spram: int = 0
+
+    def __add__(self, other: "Resources") -> "Resources":
+        return Resources(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def __mul__(self, count: int) -> "Resources":
+        return Resources(*(a * count for a in astuple(self)))
+
+
+@dataclass(frozen=True)
+class BlockShape:
+    """One way to set up a block RAM; `grain` bits share a write enable."""
+
+    depth: int
+    width: int
+    grain: int
+
+
+@dataclass(frozen=True)
+class DspMode:
+    """One DSP block multiplies `products` pairs of signed `bits`-bit numbers."""
+
+    bits: int
+    products: int
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    family: str
+    """`ice40`, `ecp5`, `gowin` or `portable`."""
+    capacity: Resources | None
+    """None where no chip's limits apply."""
+    block_shapes: tuple[BlockShape, ...]
+    dsp_modes: tuple[DspMode, ...] = ()
+    """Narrowest first."""
+    overhead: Resources = Resources()
+    """What the link and the rest of the board top add to an engine."""
+    default_lanes: int = 16
+    """The most multipliers that still build in a few minutes."""
+
+    def dsp_mode(self, a_bits: int, b_bits: int) -> DspMode | None:
+        return next((mode for mode in self.dsp_modes if max(a_bits, b_bits) <= mode.bits), None)
+
+    def multipliers(self, count: int, a_bits: int, b_bits: int) -> Resources:
+        """The cost of `count` pipelined signed multipliers; in logic where no DSP suits."""
+        registers = count * (a_bits + b_bits)
+        if mode := self.dsp_mode(a_bits, b_bits):
+            return Resources(ff=registers, dsp=ceil_div(count, mode.products))
+        return Resources(lut=count * a_bits * b_bits * 3, ff=3 * registers)
+
+    def shortfall(self, need: Resources) -> list[str]:
+        """What `need` and the overhead ask beyond the chip; empty if they fit."""
+        if self.capacity is None:
+            return []
+        have = asdict(self.capacity)
+        return [
+            f"{count:,} {name} of {have[name]:,}"
+            for name, count in asdict(need + self.overhead).items()
+            if count > have[name]
+        ]
+
+
+PORTABLE = Target(
+    name="portable",
+    family="portable",
+    capacity=None,
+    block_shapes=(BlockShape(512, 36, 9), BlockShape(1024, 18, 9), BlockShape(2048, 9, 9)),
+    dsp_modes=(DspMode(18, 1),),
+)

@@ -1,0 +1,1 @@
+"""Amaranth components, the engines that are made of them, and their Verilog."""

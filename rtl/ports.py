@@ -1,0 +1,103 @@
+"""The ports that all engines share."""
+
+from collections.abc import Collection
+from importlib import import_module
+from typing import Any
+
+from amaranth.hdl import Shape, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from neurogate.golden.design import FLAG_BITS
+from neurogate.golden.formats import Format
+from neurogate.plan.layout import WORD_BITS, Field, Region
+from neurogate.plan.plan import Plan
+from neurogate.rtl.primitives import Primitives
+
+
+def shape_of(format: Format) -> Shape:
+    return Shape(format.bits, format.signed)
+
+
+def struct_of(fields: tuple[Field, ...]) -> data.StructLayout:
+    """Fields of several codes become arrays."""
+    return data.StructLayout(
+        {
+            field.name: shape_of(field.format)
+            if field.count == 1
+            else data.ArrayLayout(shape_of(field.format), field.count)
+            for field in fields
+        }
+    )
+
+
+class Bus(wiring.PureInterface):
+    valid: Signal
+    write: Signal
+    address: Signal
+    w_data: Signal
+    ready: Signal
+    r_data: Signal
+
+
+def bus_signature(address_bits: int) -> wiring.Signature:
+    """The addressed port, as its master sees it.
+
+    The master holds a request until `ready`, which lasts one cycle and comes with `r_data`. An
+    engine serves a request only between samples.
+    """
+    return wiring.Signature(
+        {
+            "valid": Out(1),
+            "write": Out(1),
+            "address": Out(max(1, address_bits)),
+            "w_data": Out(WORD_BITS),
+            "ready": In(1),
+            "r_data": In(WORD_BITS),
+        }
+    )
+
+
+class EngineBase(wiring.Component):
+    """Samples in on `i`, results out on `o` in the same order, and all else through `bus`.
+
+    `i.payload` is `data`, one beat of `plan.sample`, and `flags`, the same on all beats of a
+    sample. `o.payload` is one beat of `plan.result`. An engine with no regions ignores `bus`.
+    `preload` names the regions whose memories start with the plan's contents; by default, all.
+    """
+
+    i: stream.Interface
+    o: stream.Interface
+    bus: Bus
+
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        primitives: Primitives | None = None,
+        preload: Collection[str] | None = None,
+    ) -> None:
+        self.plan: Any = plan
+        self.primitives = primitives or Primitives()
+        self._preload = preload
+        beat = data.StructLayout({"data": plan.sample.beat_bits, "flags": FLAG_BITS})
+        super().__init__(
+            {
+                "i": In(stream.Signature(beat)),
+                "o": Out(stream.Signature(plan.result.beat_bits)),
+                "bus": In(bus_signature(plan.address_bits)),
+            }
+        )
+
+    def initial_rows(self, region: Region) -> list[int]:
+        if self._preload is not None and region.name not in self._preload:
+            return []
+        contents = self.plan.contents()
+        return region.layout.integers(contents[region.name]) if region.name in contents else []
+
+
+def make_engine(
+    plan: Plan, *, primitives: Primitives | None = None, preload: Collection[str] | None = None
+) -> EngineBase:
+    engine = import_module(f"neurogate.rtl.{plan.engine}").Engine
+    return engine(plan, primitives=primitives, preload=preload)

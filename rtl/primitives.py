@@ -1,0 +1,97 @@
+"""Multipliers and memories: portable twins, which a board replaces with its own."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Module, Mux, Signal, Value, signed
+from amaranth.lib import data, memory, wiring
+from amaranth.lib.wiring import In, Out
+
+from neurogate.plan.layout import index_bits
+from neurogate.plan.memory import RamShape
+from neurogate.rtl.pipeline import delay
+
+MULTIPLIER_LATENCY = 3
+"""A DSP's input and output registers, and a register in the fabric right behind them."""
+
+
+class Multipliers(wiring.Component):
+    """`p[k] = a[k] * b[k]`, all signed, `MULTIPLIER_LATENCY` cycles later."""
+
+    a: data.View
+    b: data.View
+    p: data.View
+
+    def __init__(self, *, count: int, a_bits: int, b_bits: int) -> None:
+        self.count, self.a_bits, self.b_bits = count, a_bits, b_bits
+        super().__init__(
+            {
+                "a": In(data.ArrayLayout(signed(a_bits), count)),
+                "b": In(data.ArrayLayout(signed(b_bits), count)),
+                "p": Out(data.ArrayLayout(signed(a_bits + b_bits), count)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        a, b = delay(m, self.a, name="a"), delay(m, self.b, name="b")
+        for lane in range(self.count):
+            product = delay(m, a[lane] * b[lane], MULTIPLIER_LATENCY - 1, name=f"product{lane}")
+            m.d.comb += self.p[lane].eq(product)
+        return m
+
+
+class Ram(wiring.Component):
+    """`r_data` is row `r_addr`, `RAM_LATENCY` cycles later; `w_en` has a bit per lane.
+
+    A write is seen by reads that start in a later cycle. A read that starts with a write to its
+    row (in a bulk memory, with any write) gives undefined data.
+    """
+
+    r_addr: Signal
+    r_data: Signal
+    w_addr: Signal
+    w_data: Signal
+    w_en: Signal
+
+    def __init__(self, *, shape: RamShape, init: Sequence[int] = ()) -> None:
+        self.shape, self.init = shape, init
+        address = max(1, index_bits(shape.depth))
+        super().__init__(
+            {
+                "r_addr": In(address),
+                "r_data": Out(shape.width),
+                "w_addr": In(address),
+                "w_data": In(shape.width),
+                "w_en": In(shape.lanes),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        # Whole powers of two: every address then names a row, as it does in a chip.
+        depth = 1 << len(self.r_addr)
+        m.submodules.rows = rows = memory.Memory(
+            shape=self.shape.width, depth=depth, init=self.init
+        )
+        write, read = rows.write_port(granularity=self.shape.lane_bits), rows.read_port()
+        m.d.comb += [
+            write.addr.eq(delay(m, self.w_addr, name="w_addr")),
+            write.data.eq(delay(m, self.w_data, name="w_data")),
+            write.en.eq(delay(m, self.w_en, name="w_en", reset=True)),
+            read.addr.eq(delay(m, self.read_address(), name="r_addr")),
+            self.r_data.eq(delay(m, read.data, name="r_data")),
+        ]
+        return m
+
+    def read_address(self) -> Value:
+        return Mux(self.w_en.any(), self.w_addr, self.r_addr) if self.shape.bulk else self.r_addr
+
+
+class Primitives:
+    """The portable set. A board's subclass gives the same ports and timing from its own cells."""
+
+    def multipliers(self, *, count: int, a_bits: int, b_bits: int) -> Multipliers:
+        return Multipliers(count=count, a_bits=a_bits, b_bits=b_bits)
+
+    def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
+        return Ram(shape=shape, init=init)

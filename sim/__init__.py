@@ -1,0 +1,1 @@
+"""Simulators, the virtual board, and comparison with the golden model."""
