@@ -1,0 +1,142 @@
+"""The boards that neurogate knows, and users' board files."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from neurogate.boards.devices import DEVICES
+from neurogate.golden.errors import InputError
+from neurogate.golden.files import PathLike
+from neurogate.plan.target import Target
+
+LINK_PINS = ("clock", "rx", "tx")
+FLASH_PINS = ("flash_cs", "flash_clk", "flash_copi", "flash_cipo")
+MAX_FILE_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    device: str
+    """A key of `DEVICES`."""
+    package: str
+    """As nextpnr spells it; for Gowin, the whole part number."""
+    clock_hz: int
+    """The oscillator's; a PLL makes the design's clock from it."""
+    baud: int = 1_000_000
+    speed: int = 6
+    """An ECP5's speed grade."""
+    flash: bool = False
+    """The design can read the configuration flash, and so fill its SPRAM at power-up."""
+    programmer: str | None = None
+    """openFPGALoader's name for the board."""
+    platform: str | None = None
+    """The class in amaranth-boards that knows the pins."""
+    pins: tuple[tuple[str, str], ...] = ()
+    """Roles and pin names, where there is no `platform`."""
+
+    @property
+    def target(self) -> Target:
+        return replace(DEVICES[self.device].target, name=self.name)
+
+    @property
+    def family(self) -> str:
+        return DEVICES[self.device].target.family
+
+
+BOARDS = {
+    board.name: board
+    for board in (
+        Board("icebreaker", "iCE40UP5K", "sg48", 12_000_000, 3_000_000, flash=True,
+              programmer="ice40_generic", platform="icebreaker.ICEBreakerPlatform"),
+        Board("ulx3s-12f", "LFE5U-12F", "CABGA381", 25_000_000, 3_000_000,
+              programmer="ulx3s", platform="ulx3s.ULX3S_12F_Platform"),
+        Board("ulx3s-85f", "LFE5U-85F", "CABGA381", 25_000_000, 3_000_000,
+              programmer="ulx3s", platform="ulx3s.ULX3S_85F_Platform"),
+        Board("tangnano9k", "GW1NR-9C", "GW1NR-LV9QN88PC6/I5", 27_000_000, 1_000_000,
+              programmer="tangnano9k", platform="tang_nano_9k.TangNano9kPlatform"),
+        Board("hx8k-evn", "iCE40HX8K", "ct256", 12_000_000, 3_000_000,
+              programmer="ice40_generic", platform="ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform"),
+    )
+}  # fmt: skip
+
+
+def find_board(name_or_path: PathLike) -> Board:
+    """A known board, in any letter case, or the one that a TOML file describes."""
+    if board := BOARDS.get(str(name_or_path).strip().lower().replace("_", "-")):
+        return board
+    path = Path(name_or_path)
+    if not path.is_file():
+        raise InputError(
+            f"'{name_or_path}' is neither a known board nor a board file; "
+            f"the boards are {', '.join(BOARDS)}"
+        )
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError("it is too large to be one")
+        return _from_table(path.stem, tomllib.loads(path.read_text("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise InputError(f"the board file {path} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"the board file {path} cannot be used: {error}") from None
+
+
+def _from_table(name: str, table: Mapping[str, Any]) -> Board:
+    required, optional = ("device", "package", "clock_mhz", "pins"), ("baud", "speed", "programmer")
+    table = _keys(table, "the file", required, ("name", *optional))
+    device = {key.lower(): key for key in DEVICES}.get(str(table["device"]).strip().lower())
+    if device is None:
+        raise InputError(f"the device '{table['device']}' is not one of {', '.join(DEVICES)}")
+    target = DEVICES[device].target
+    pins = _keys(table["pins"], "[pins]", LINK_PINS, FLASH_PINS)
+    flash = any(role in pins for role in FLASH_PINS)
+    if flash:
+        _keys(pins, "[pins]", LINK_PINS + FLASH_PINS, ())
+    names = {role: _word(role, pin, "").upper() for role, pin in pins.items()}
+    if len(set(names.values())) < len(names):
+        raise InputError("[pins] gives one pin two roles")
+    package = _word("package", table["package"], "-/")
+    return Board(
+        name=_word("name", table["name"], "-_. ") if "name" in table else name,
+        device=device,
+        package=package.lower() if target.family == "ice40" else package.upper(),
+        clock_hz=round(1e6 * _number("clock_mhz", table["clock_mhz"], 10, 133)),
+        baud=round(_number("baud", table.get("baud", Board.baud), 9600, 12_000_000)),
+        speed=round(_number("speed", table.get("speed", Board.speed), 6, 8)),
+        flash=flash and bool(target.capacity and target.capacity.spram),
+        programmer=_word("programmer", table["programmer"], "-_")
+        if "programmer" in table
+        else None,
+        pins=tuple(names.items()),
+    )
+
+
+def _keys(
+    table: Any, place: str, required: Iterable[str], optional: Iterable[str]
+) -> dict[str, Any]:
+    if not isinstance(table, Mapping):
+        raise InputError(f"{place} must be a table of keys and values")
+    found, known = {key.lower(): value for key, value in table.items()}, [*required, *optional]
+    if len(found) < len(table):
+        raise InputError(f"{place} has one key twice, in different letter case")
+    if unknown := [key for key in found if key not in known]:
+        raise InputError(f"{place} has the key '{unknown[0]}'; it takes {', '.join(known)}")
+    if missing := [key for key in required if key not in found]:
+        raise InputError(f"{place} lacks {', '.join(missing)}")
+    return found
+
+
+def _word(key: str, value: Any, marks: str) -> str:
+    """These go into constraint files and command lines, where they must stay one word."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    if not (text[:1].isalnum() and all(c.isascii() and (c.isalnum() or c in marks) for c in text)):
+        raise InputError(f"{key} must be a name of letters and digits, not {value!r}")
+    return text
+
+
+def _number(key: str, value: Any, low: int, high: int) -> float:
+    if type(value) not in (int, float) or not low <= value <= high:
+        raise InputError(f"{key} must be a number from {low:,} to {high:,}, not {value!r}")
+    return value

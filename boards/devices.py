@@ -1,0 +1,64 @@
+"""The chips that a board may carry."""
+
+from dataclasses import dataclass
+
+from neurogate.plan.target import BlockShape, DspMode, Resources, Target
+
+_BLOCKS_4K = (
+    BlockShape(256, 16, 1),
+    BlockShape(512, 8, 8),
+    BlockShape(1024, 4, 4),
+    BlockShape(2048, 2, 2),
+)
+_BLOCKS_18K = (
+    BlockShape(512, 36, 9),
+    BlockShape(1024, 18, 9),
+    BlockShape(2048, 9, 9),
+    BlockShape(4096, 4, 4),
+    BlockShape(8192, 2, 2),
+    BlockShape(16384, 1, 1),
+)
+_LINK = Resources(lut=750, ff=450, bram=1)
+
+
+@dataclass(frozen=True)
+class Device:
+    """`target.name` is the maker's name for the chip, and `flag` is nextpnr's."""
+
+    target: Target
+    flag: str
+
+
+def _ice40(name: str, flag: str, capacity: Resources, lanes: int) -> Device:
+    modes = (DspMode(8, 2), DspMode(16, 1)) if capacity.dsp else ()
+    return Device(Target(name, "ice40", capacity, _BLOCKS_4K, modes, _LINK, lanes), flag)
+
+
+def _ecp5(name: str, flag: str, cells: int, dsp: int, bram: int, lanes: int) -> Device:
+    capacity = Resources(cells, cells, dsp, bram)
+    return Device(
+        Target(name, "ecp5", capacity, _BLOCKS_18K, (DspMode(18, 1),), _LINK, lanes), flag
+    )
+
+
+def _gowin(name: str, flag: str, capacity: Resources, lanes: int) -> Device:
+    modes = (DspMode(9, 2), DspMode(18, 1))
+    return Device(Target(name, "gowin", capacity, _BLOCKS_18K, modes, _LINK, lanes), flag)
+
+
+DEVICES = {
+    device.target.name: device
+    for device in (
+        _ice40("iCE40UP5K", "up5k", Resources(5280, 5280, dsp=8, bram=30, spram=4), lanes=16),
+        _ice40("iCE40HX8K", "hx8k", Resources(7680, 7680, bram=32), lanes=8),
+        # The open tools treat the 4K as the 8K, and the 12F as the 25F: each pair shares a die.
+        _ice40("iCE40HX4K", "hx4k", Resources(7680, 7680, bram=32), lanes=8),
+        _ice40("iCE40LP8K", "lp8k", Resources(7680, 7680, bram=32), lanes=8),
+        _ecp5("LFE5U-12F", "12k", 24288, dsp=28, bram=56, lanes=16),
+        _ecp5("LFE5U-25F", "25k", 24288, dsp=28, bram=56, lanes=16),
+        _ecp5("LFE5U-45F", "45k", 43848, dsp=72, bram=108, lanes=32),
+        _ecp5("LFE5U-85F", "85k", 83640, dsp=156, bram=208, lanes=32),
+        _gowin("GW1NR-9C", "GW1N-9C", Resources(8640, 6480, dsp=20, bram=26), lanes=16),
+        _gowin("GW1N-9C", "GW1N-9C", Resources(8640, 6480, dsp=20, bram=26), lanes=16),
+    )
+}
