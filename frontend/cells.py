@@ -1,0 +1,109 @@
+"""What the text of a cell means: a number, a label or nothing."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Reals
+
+Texts = NDArray[np.str_]
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_SPELLINGS = str.maketrans({"−": "-", "\xa0": "", "\u202f": ""})
+_TRUTHS = {"false": 0.0, "true": 1.0}
+
+
+def number(text: str) -> float | None:
+    try:
+        return float(text.translate(_SPELLINGS))
+    except ValueError:
+        return None
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in _MISSING
+
+
+def looks_numeric(text: str) -> bool:
+    return number(text.replace(",", "")) is not None
+
+
+def numbers(texts: Texts, name: str) -> Reals | None:
+    """A column as numbers, with NaN for an empty cell; None if it is a column of text."""
+    words, places, counts = np.unique(texts, return_inverse=True, return_counts=True)
+    words = [word.translate(_SPELLINGS).lower() for word in words.tolist()]
+    given = np.array([word not in _MISSING for word in words], bool)
+    if set(words) - _MISSING <= set(_TRUTHS):
+        return np.array([_TRUTHS.get(word, np.nan) for word in words])[places]
+    numeric = np.array([looks_numeric(word) for word in words], bool) & given
+    if counts[numeric].sum() < 0.8 * counts[given].sum():
+        return None
+    values = [number(word) for word in _without_commas(words, name)]
+    stray = np.array([value is None for value in values]) & given
+    if stray.any() and numeric.sum() <= 5:  # such as 2, 4 and "more"
+        return None
+    if stray.any():
+        row = int(stray[places].argmax())
+        raise InputError(
+            f"column '{name}' holds numbers, but its row {row + 1} is '{texts[row]}'; "
+            "correct that cell or leave it empty"
+        )
+    return np.array(values, np.float64)[places]
+
+
+def _without_commas(words: list[str], name: str) -> list[str]:
+    commas = [word for word in words if "," in word and looks_numeric(word.replace(".", ""))]
+    decimal = all(map(_DECIMAL_COMMA.fullmatch, commas))
+    grouped = all(map(_THOUSANDS.fullmatch, commas))
+    if commas and decimal and grouped:
+        raise InputError(
+            f"'{commas[0]}' in column '{name}' may have a decimal comma or a thousands separator; "
+            "save the file with decimal points and no separators"
+        )
+    if commas and decimal:
+        return [w.replace(".", "").replace(",", ".") if "," in w else w for w in words]
+    return [word.replace(",", "") for word in words] if grouped else words
+
+
+def spell(values: NDArray) -> Texts:
+    """Values as a user would write them: 3 for 3.0, and nothing for None or NaN."""
+    if values.dtype.kind in "US":
+        return np.strings.strip(values.astype(str))
+    if values.dtype.kind == "O":
+        return np.array([_spell_one(value) for value in values], str)
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array([_spell_one(value) for value in distinct], str)[places]
+
+
+def _spell_one(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    text = str(value).strip()
+    return "" if value is None or text in ("<NA>", "NaT") else text
+
+
+def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct labels: numbers by value, else in the order of numpy and scikit-learn."""
+    distinct = sorted(set(map(str, labels)) - {""})
+    if all(number(label) is not None for label in distinct):
+        distinct.sort(key=lambda label: number(label) or 0.0)
+    return tuple(distinct)
+
+
+def label_indices(texts: Texts, labels: Iterable[str]) -> NDArray[np.int64]:
+    """Where each text stands in `labels`, or -1. Failing an exact match, 1.0 is 1 and A is a."""
+    exact = {label: index for index, label in enumerate(labels)}
+    loose = {_meaning(label): index for label, index in exact.items()}
+    words, places = np.unique(texts, return_inverse=True)
+    found = [exact.get(word, loose.get(_meaning(word), -1)) for word in words.tolist()]
+    return np.array(found, np.int64)[places]
+
+
+def _meaning(label: str) -> str | float:
+    value = number(label)
+    return _TRUTHS.get(label.lower(), label.casefold()) if value is None else value

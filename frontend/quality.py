@@ -1,0 +1,39 @@
+"""How good answers are. Samples whose target is missing do not count."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neurogate.frontend import cells
+from neurogate.golden.design import Answers
+from neurogate.golden.formats import Reals
+
+
+def accuracy(labels: ArrayLike, y: ArrayLike) -> float:
+    """The share of `labels` that are right, however `y` spells them: 1 or 1.0, Cat or cat."""
+    given, truth = cells.spell(np.ravel(labels)), cells.spell(np.ravel(y))
+    classes = cells.sort_labels(truth)
+    known = truth != ""
+    right = cells.label_indices(given, classes) == cells.label_indices(truth, classes)
+    return float(right[known].mean()) if known.any() else 0.0
+
+
+def rmse(outputs: Reals, y: Reals) -> float:
+    return float(np.sqrt(np.nanmean(np.square(outputs - y))))
+
+
+def r_squared(outputs: Reals, y: Reals) -> float:
+    """The share of variance explained, averaged over the outputs; a constant target gives 0."""
+    errors, spreads = np.nanmean(np.square(outputs - y), axis=0), np.nanvar(y, axis=0)
+    unexplained = np.divide(errors, spreads, out=np.ones_like(errors), where=spreads > 0)
+    return float(1 - unexplained.mean())
+
+
+def measure(answers: Answers, y: NDArray | None) -> dict[str, float]:
+    """`accuracy` for a classifier, `r2` and `rmse` for regression; nothing if `y` cannot tell."""
+    if y is None or (y == "" if y.dtype.kind == "U" else np.isnan(y)).all():
+        return {}
+    if answers.labels is not None:
+        return {"accuracy": accuracy(answers.labels, y)} if y.size == len(y) else {}
+    if y.shape != answers.outputs.shape:
+        return {}
+    return {"r2": r_squared(answers.outputs, y), "rmse": rmse(answers.outputs, y)}

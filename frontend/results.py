@@ -1,0 +1,47 @@
+"""Answers into the files of `run -o`."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from neurogate.frontend import cells
+from neurogate.golden.design import Answers
+from neurogate.golden.errors import InputError
+from neurogate.golden.files import PathLike, atomic_file
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+def check_output(path: PathLike) -> None:
+    """Refuse a name that `write_answers` would, before the work is done."""
+    if Path(path).suffix.lower() not in (".npy", *_SEPARATORS):
+        raise InputError(f"cannot tell what to write to {path}; end its name in .csv, .tsv or .npy")
+
+
+def write_answers(path: PathLike, answers: Answers) -> None:
+    """An `.npy` holds the outputs alone; a CSV or TSV adds a classifier's `label`."""
+    check_output(path)
+    suffix = Path(path).suffix.lower()
+    with atomic_file(path) as scratch:
+        if suffix == ".npy":
+            with scratch.open("wb") as file:
+                np.save(file, answers.outputs)
+            return
+        whole = (answers.outputs == np.round(answers.outputs)) & (np.abs(answers.outputs) < 2**53)
+        outputs = answers.outputs.astype(np.int64) if whole.all() else answers.outputs
+        names, rows = list(answers.names), (row.tolist() for row in outputs)
+        if answers.labels is not None:
+            names.append("label")
+            labels = map(_as_text, answers.labels.tolist())
+            rows = ([*row, label] for row, label in zip(rows, labels, strict=True))
+        with scratch.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, delimiter=_SEPARATORS[suffix], lineterminator="\n")
+            writer.writerow(map(_as_text, names))
+            writer.writerows(rows)
+
+
+def _as_text(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from taking the text as a formula."""
+    risky = len(text) > 1 and text[0] in "=+-@\t\r" and cells.number(text) is None
+    return f"'{text}" if risky else text

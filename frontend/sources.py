@@ -1,0 +1,94 @@
+"""Whatever a user gives as DATA, opened as a table or as arrays."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.frontend.table import Table, from_columns, read_table
+from neurogate.golden.errors import InputError
+
+Data = Any
+"""A file's path, an array, a data frame, a dict of columns, or a pair `(x, y)` of such."""
+
+
+def open_data(data: Data) -> tuple[Table | NDArray, NDArray | None]:
+    """The samples, and their targets if these come apart from them."""
+    if isinstance(data, str | os.PathLike):
+        data = _read_file(Path(data))
+    if isinstance(data, Mapping) and {"x"} <= {str(key).lower() for key in data} <= {"x", "y"}:
+        arrays = {key.lower(): value for key, value in data.items()}
+        data = arrays["x"], arrays.get("y")
+    x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+    x = _samples(x)
+    count = len(x) if isinstance(x, np.ndarray) else _length(x)
+    if count == 0:
+        raise InputError("the data has no samples")
+    if y is None:
+        return x, None
+    y = _array(y)
+    if y.ndim == 0 or len(y) != count:
+        raise InputError(f"there are {count} samples in x, but y has shape {y.shape}")
+    return x, y.reshape(count, -1)
+
+
+def _length(table: Table) -> int:
+    if not table.names:
+        return 0
+    return len(table.texts(0) if table.plain[0] is None else table.plain[0])
+
+
+def _samples(x: Any) -> Table | NDArray:
+    if isinstance(x, Table):
+        return x
+    if isinstance(x, Mapping) or hasattr(x, "columns"):
+        names = list(x) if isinstance(x, Mapping) else list(getattr(x, "column_names", x.columns))
+        return from_columns([_array(x[name]) for name in names], names)
+    x = _array(x)
+    if x.dtype.names:
+        return from_columns([x[name] for name in x.dtype.names], list(x.dtype.names))
+    if x.ndim == 0 or x.size == 0 or x.dtype.kind == "c":
+        raise InputError(f"the data must be rows of real numbers, not {x.dtype} of shape {x.shape}")
+    if x.dtype.kind not in "biuf":
+        return from_columns(list(x.reshape(len(x), -1).T))
+    return x.astype(np.uint8) if x.dtype.kind == "b" else x
+
+
+def _array(values: Any) -> NDArray:
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InputError("the data's rows differ in length") from error
+
+
+def _read_file(path: Path) -> Any:
+    if not path.is_file():
+        problem = "is a folder" if path.is_dir() else "does not exist"
+        raise InputError(f"{path} {problem}; DATA is a CSV, TSV, Parquet, npy or npz file")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path} is a spreadsheet; save it as CSV")
+    if path.suffix.lower() not in (".npy", ".npz"):
+        return read_table(path)
+    try:
+        with path.open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return loaded
+            keys = {key.lower(): key for key in loaded.files}
+            if "x" in keys:
+                return loaded[keys["x"]], loaded[keys["y"]] if "y" in keys else None
+            if len(keys) == 1:
+                return loaded[loaded.files[0]]
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{path} is damaged, or holds Python objects, which are never loaded; "
+            "save plain arrays of numbers or text with numpy.save or numpy.savez"
+        ) from error
+    raise InputError(
+        f"{path} holds {', '.join(loaded.files) or 'nothing'}; name the samples x and the labels y"
+    )
