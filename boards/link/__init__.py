@@ -1,0 +1,1 @@
+"""The serial link between a host and an engine: its protocol, its logic and the host's half."""
