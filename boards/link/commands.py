@@ -62,7 +62,7 @@ def _choose(select: Any, choices: Sequence[Any]) -> Any:
 
 
 class Interpreter(wiring.Component):
-    """Carries out the commands in `i`: beats go to `samples`, and words that are read to `words`."""
+    """Carries out the commands in `i`. Beats go to `samples`, and what is read to `words`."""
 
     i: Any
     samples: stream.Interface

@@ -1,0 +1,136 @@
+"""Find a board on a serial port and open the engine in it."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import serial
+from serial.tools import list_ports
+
+from neurogate.boards.board import BOARDS, Board
+from neurogate.boards.chip import Chip
+from neurogate.boards.link import protocol
+from neurogate.boards.link.port import another_design, identify, loaded_chip
+from neurogate.boards.link.protocol import Identity
+from neurogate.boards.link.session import LinkError, Session, Silent, Wire
+from neurogate.golden.design import Model
+from neurogate.golden.errors import DoesNotFit, InputError
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.target import PORTABLE
+
+FTDI = 0x0403
+"""The USB vendor of the bridges on the known boards. No other device is probed unasked."""
+
+
+class SerialWire:
+    """A `Wire` on a serial port, which no other program can open meanwhile."""
+
+    latency = 0.04  # an FTDI bridge holds bytes back for up to 16 ms
+
+    def __init__(self, name: str, baud: int) -> None:
+        self.name, self.baud = name, baud
+        try:
+            self._port = serial.Serial(
+                name, baud, timeout=self.latency, write_timeout=10, exclusive=True
+            )
+        except (OSError, ValueError) as error:
+            raise LinkError(
+                f"the board is absent, or its port {name} is in use or forbidden ({error}); "
+                "plug it in, or name its port with --port"
+            ) from None
+        # Linux then sets that delay to 1 ms. Other systems and other ports lack the setting.
+        with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
+            self._port.set_low_latency_mode(True)
+
+    def send(self, data: bytes) -> None:
+        with self._present():
+            self._port.write(data)
+
+    def receive(self, seconds: float) -> bytes:
+        with self._present():
+            return self._port.read(1) + self._port.read(self._port.in_waiting)
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def close(self) -> None:
+        self._port.close()
+
+    @contextlib.contextmanager
+    def _present(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise LinkError(
+                f"the port {self.name} has vanished ({error}); plug the board in and open it again"
+            ) from None
+
+
+def connect(
+    model: Model, board: Board | None = None, wishes: Wishes | None = None, port: str | None = None
+) -> Chip:
+    """The first board that can run `model`, loaded with it and in its state after reset."""
+    # Of a bridge's two channels, the second is the serial one.
+    found = sorted((p.device for p in list_ports.comports() if p.vid == FTDI), reverse=True)
+    if not (names := [port] if port else found):
+        raise LinkError("the board is absent: no FTDI serial port was found; plug it in, or name "
+                        "its port with --port")  # fmt: skip
+    bauds = sorted({known.baud for known in ([board] if board else BOARDS.values())}, reverse=True)
+    failures = []
+    for name in names:
+        for baud in bauds:
+            try:
+                return attach(SerialWire(name, baud), model, board, wishes)
+            except LinkError as error:
+                failures.append(error)
+                if not isinstance(error, Silent):
+                    break
+    # A board that answered has more to say than one that did not.
+    raise min(failures, key=lambda error: isinstance(error, Silent))
+
+
+def attach(
+    wire: Wire, model: Model, board: Board | None = None, wishes: Wishes | None = None
+) -> Chip:
+    """As `connect`, on a wire that is open. The wire is closed with the chip, or on failure."""
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(wire.close)
+        session = Session(wire)
+        identity = identify(session)
+        plan = _plan_for(session, identity, model, board, wishes or Wishes())
+        chip = loaded_chip(plan, session, identity)
+        cleanup.pop_all()
+        return chip
+
+
+def _plan_for(
+    session: Session, identity: Identity, model: Model, board: Board | None, wishes: Wishes
+) -> Plan:
+    """Plan for the hardware that the board says it holds, unless the user insists on other."""
+    board = board or BOARDS.get(identity.target)
+    if board is None and identity.target != PORTABLE.name:
+        raise InputError(
+            f"the board on {session.wire.name} was built from the board file of "
+            f"{identity.target!r}; give that file with --board"
+        )
+    if wishes.lanes is None and wishes.mhz is None:
+        wishes = replace(wishes, settings=identity.settings)
+    wishes = replace(wishes, engine=wishes.engine or identity.engine)
+    try:
+        return make_plan(model, board.target if board else PORTABLE, wishes)
+    except (InputError, DoesNotFit):
+        raise another_design(session, identity) from None
+
+
+def link_samples_per_second(plan: Plan, clock_hz: float, baud: int) -> float:
+    """The rate of a long run through the link, on random codes, if the host keeps it busy."""
+    escapes, overhead = 1 + 2 / 256, protocol.CRC_BYTES + 1
+    request, reply = protocol.REQUEST_HEADER + overhead, protocol.REPLY_HEADER + overhead
+    sample = 1 + plan.sample.beats * plan.sample.beat_bytes
+    result = plan.result.beats * plan.result.beat_bytes
+    requests = sample / protocol.REQUEST_PAYLOAD + result / protocol.REPLY_PAYLOAD
+    busiest = max(sample + requests * request, result * (1 + reply / protocol.REPLY_PAYLOAD))
+    on_wire = baud / protocol.BITS_PER_BYTE / (busiest * escapes)
+    return min(on_wire, clock_hz / plan.cycles_per_sample)

@@ -1,0 +1,91 @@
+"""An engine's ports, reached through a session."""
+
+import numpy as np
+
+from neurogate.boards.chip import Chip, Stalls
+from neurogate.boards.link import protocol
+from neurogate.boards.link.protocol import Identity, Op
+from neurogate.boards.link.session import LinkError, Session
+from neurogate.golden.design import Flag
+from neurogate.golden.progress import task
+from neurogate.plan.layout import Bytes, Words
+from neurogate.plan.plan import Plan
+
+
+def identify(session: Session) -> Identity:
+    words = protocol.IDENTITY_WORDS
+    identity = Identity.parse(
+        session.exchange(protocol.read_commands(0, words, Op.PAGE), 2 * words)
+    )
+    if identity is None:
+        raise LinkError(
+            f"the board on {session.wire.name} holds a design from a later release of neurogate; "
+            "build it again with this one"
+        )
+    return identity
+
+
+class LinkPort:
+    """A `Port`. It voids the board's tag ahead of anything that changes the contents."""
+
+    def __init__(self, plan: Plan, session: Session, tag: bytes) -> None:
+        self.plan, self.session, self.tag = plan, session, tag
+
+    def stream(
+        self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int
+    ) -> tuple[Bytes, None]:
+        shape = len(beats), self.plan.result.beats, self.plan.result.beat_bytes
+        commands = protocol.sample_commands(beats, flags) if len(beats) else b""
+        if (flags & Flag.LEARN.value).any():
+            commands = self._retag(protocol.VOID) + commands
+        # The host does not know the clock, only the slowest that can make this rate.
+        seconds = 2 * patience / (protocol.MIN_CLOCKS_PER_BIT * self.session.wire.baud)
+        results = self.session.exchange(commands, shape[0] * shape[1] * shape[2], seconds)
+        return np.frombuffer(results, np.uint8).reshape(shape), None
+
+    def write(self, address: int, words: Words) -> None:
+        self._carry_out(self._retag(protocol.VOID) + protocol.write_commands(address, words))
+
+    def read(self, address: int, count: int) -> Words:
+        answer = self.session.exchange(protocol.read_commands(address, count), 2 * count)
+        return np.frombuffer(answer, "<u2").astype(np.uint16)
+
+    def vouch(self) -> None:
+        """Record that the board holds the plan's contents."""
+        self._carry_out(self._retag(protocol.contents_tag(self.plan)))
+
+    def close(self) -> None:
+        self.session.wire.close()
+
+    def _retag(self, tag: bytes) -> bytes:
+        changed, self.tag = tag != self.tag, tag
+        return protocol.tag_command(tag) if changed else b""
+
+    def _carry_out(self, commands: bytes) -> None:
+        """The answer to a read shows that all before it is done."""
+        self.session.exchange(commands + protocol.read_commands(0, 1, Op.PAGE), 2)
+
+
+def loaded_chip(plan: Plan, session: Session, identity: Identity) -> Chip:
+    """The board's engine with the plan's contents, which are sent only if it lacks them."""
+    if identity.hardware_id != plan.hardware_id:
+        raise another_design(session, identity)
+    port = LinkPort(plan, session, identity.tag)
+    chip, contents = Chip(plan, port), plan.contents()
+    if identity.tag == protocol.contents_tag(plan):
+        # A region of one row is a register, which the session's reset may have set back.
+        chip.load([name for name in contents if plan.region(name).rows == 1])
+    elif contents:
+        with task("Loading the board", sum(rows.size for rows in contents.values())) as advance:
+            for name, rows in contents.items():
+                chip.write(name, rows)
+                advance(rows.size)
+    port.vouch()
+    return chip
+
+
+def another_design(session: Session, identity: Identity) -> LinkError:
+    return LinkError(
+        f"the board on {session.wire.name} holds another design ({identity.engine} engine, built "
+        f"for {identity.target}); program it with `neurogate build --program`"
+    )

@@ -1,0 +1,169 @@
+"""The host's half of the link: frames, retries and flow control."""
+
+from collections import deque
+from typing import Protocol
+
+from neurogate.boards.link import protocol
+from neurogate.boards.link.protocol import Control, Reply
+from neurogate.golden.errors import CheckFailed
+
+_ROUND_TRIP_BYTES = 500
+"""A full request, the end of one reply and the whole of the next."""
+_TRIES = 20
+
+
+class LinkError(CheckFailed):
+    """A board is absent, silent, gone, or not what the host expects."""
+
+
+class Silent(LinkError):
+    """Nothing that speaks the link answers."""
+
+
+class Wire(Protocol):
+    """Bytes to and from a board. Any may be lost, changed or doubled, but none overtakes."""
+
+    name: str
+    baud: int
+    latency: float
+    """The seconds that a round trip may take beyond the time of its bytes."""
+
+    def send(self, data: bytes) -> None: ...
+
+    def receive(self, seconds: float) -> bytes:
+        """What has come, waiting about `seconds` at most for the first of it."""
+        ...
+
+    def now(self) -> float: ...
+
+    def close(self) -> None: ...
+
+
+class Session:
+    """A stream of bytes each way, of which each arrives once, in order, or not at all.
+
+    Opening one resets the engine. After an error it takes no more work, because the board may hold
+    half a command.
+    """
+
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+        byte_seconds = protocol.BITS_PER_BYTE / wire.baud
+        self._quiet = wire.latency + _ROUND_TRIP_BYTES * byte_seconds
+        self._silence = _TRIES * self._quiet + 4 * protocol.INBOX_BYTES * byte_seconds
+        self._rest = b""
+        self._unkept: deque[bytes] = deque()
+        """Payloads that were sent and that the board has not confirmed; `_kept` came before."""
+        self._kept = self._sent = self._consumed = self._received = self._acknowledged = 0
+        self.retries = 0
+        self._open()
+        self._sound = True
+
+    def _open(self) -> None:
+        request = bytes([protocol.END]) + protocol.frame(bytes([Control.OPEN, 0xFF]))
+        give_up = self.wire.now() + self._silence
+        while self.wire.now() < give_up:
+            self.wire.send(request)
+            again = self.wire.now() + self._quiet
+            while self.wire.now() < again:
+                if Reply(True, 0, 0, 0, b"") in self._replies():
+                    return
+        raise Silent(
+            f"the board on {self.wire.name} is silent at {self.wire.baud:,} baud; "
+            "program it with `neurogate build --program`, or name another port with --port"
+        )
+
+    def exchange(self, commands: bytes, answer_bytes: int, patience: float = 0.0) -> bytes:
+        """Send `commands` and return their answers; `patience` is how long the engine may think."""
+        if not self._sound:
+            raise LinkError("an earlier call was cut short, so the board's state is unknown; "
+                            "open the board again")  # fmt: skip
+        self._sound = False
+        answers, first, probing = bytearray(), self._sent, False
+        heard = moved = asked = self.wire.now()
+        while self._sent - first < len(commands) or self._unkept or len(answers) < answer_bytes:
+            if not probing:
+                self._send_new(commands, first)
+            before = self._kept, self._consumed, self._received
+            replies = self._replies()
+            for reply in replies:
+                answers += self._take(reply)
+            now = self.wire.now()
+            if replies:
+                heard = asked = now
+            if (self._kept, self._consumed, self._received) != before:
+                moved = now
+            if probing and self._kept != before[0]:
+                probing = False
+                self._send_unkept(len(self._unkept))
+            if now - heard > self._silence:
+                raise Silent(f"the board on {self.wire.name} has gone silent; check its cable")
+            if now - moved > self._silence + patience:
+                raise LinkError(
+                    f"the board on {self.wire.name} answers, but its work does not advance; "
+                    "check its cable, and open it again"
+                )
+            if now - asked > self._quiet:
+                probing, asked = self._retry(), now
+        if len(answers) > answer_bytes:
+            raise LinkError(f"the board on {self.wire.name} gave more results than it had samples")
+        self._sound = True
+        return bytes(answers)
+
+    def _replies(self) -> list[Reply]:
+        bodies, self._rest = protocol.unframe(self._rest + self.wire.receive(self._quiet))
+        return [Reply.parse(body) for body in bodies if len(body) >= protocol.REPLY_HEADER]
+
+    def _take(self, reply: Reply) -> bytes:
+        """Note what the board has done, and return the bytes that are new."""
+        confirmed = (reply.sequence - self._kept) % protocol.SEQUENCES
+        if not reply.open or confirmed > len(self._unkept):
+            raise LinkError(
+                f"the board on {self.wire.name} was reset in mid-run and has lost its state; "
+                "open it again"
+            )
+        for _ in range(confirmed):
+            self._unkept.popleft()
+        self._kept += confirmed
+        self._consumed = self._sent - (self._sent - reply.consumed) % (2 * protocol.INBOX_BYTES)
+        # After a gap this points past the payload's end.
+        new = reply.payload[(self._received - reply.position) % (2 * protocol.OUTBOX_BYTES) :]
+        self._received += len(new)
+        return new
+
+    def _send_new(self, commands: bytes, first: int) -> None:
+        """Send all that the inbox has room for; failing that, free the outbox if it is due."""
+        frames = []
+        limit = self._consumed + protocol.INBOX_BYTES - protocol.CRC_BYTES
+        for start in range(self._sent - first, len(commands), protocol.REQUEST_PAYLOAD):
+            payload = commands[start : start + protocol.REQUEST_PAYLOAD]
+            if self._sent + len(payload) > limit:
+                break
+            frames.append(self._frame(self._kept + len(self._unkept), payload))
+            self._unkept.append(payload)
+            self._sent += len(payload)
+        if self._received - self._acknowledged >= protocol.REPLY_PAYLOAD:
+            frames.append(self._frame(self._kept - 1, b""))
+        if frames:
+            self.wire.send(b"".join(frames))
+
+    def _retry(self) -> bool:
+        """Ask for lost answers, and try one lost frame; return whether there was one.
+
+        The other lost frames wait until it is through, or a noisy line would be full of waste.
+        """
+        self.retries += 1
+        self.wire.send(bytes([protocol.END]) + self._frame(self._kept - 1, b"", rewind=True))
+        self._send_unkept(1)
+        return bool(self._unkept)
+
+    def _send_unkept(self, count: int) -> None:
+        for place, payload in enumerate(list(self._unkept)[:count]):
+            self.wire.send(self._frame(self._kept + place, payload))
+
+    def _frame(self, sequence: int, payload: bytes, *, rewind: bool = False) -> bytes:
+        """A frame with a spent `sequence` carries its control byte alone."""
+        self._acknowledged = self._received
+        control = self._received % (2 * protocol.OUTBOX_BYTES) // protocol.OUTBOX_GRAIN
+        control += Control.REWIND * rewind
+        return protocol.frame(bytes([control, sequence % protocol.SEQUENCES]) + payload)
