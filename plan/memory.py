@@ -8,7 +8,7 @@ from neurogate.plan.target import BlockShape, Resources, Target
 
 RAM_LATENCY = 3
 """Cycles from an address to its data: an address register, the RAM, and a data register."""
-SPRAM = BlockShape(16384, 16, 16)
+SPRAM = BlockShape(16384, 16, 4)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,155 @@
+"""What the primitives and the build flow need to know of a chip family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Instance, Module, Signal, Value
+from numpy.typing import NDArray
+
+from neurogate.boards.board import Board
+from neurogate.plan.target import BlockShape, DspMode, Resources
+from neurogate.rtl.tools import run_tool
+
+Bits = NDArray[np.uint8]
+Cell = dict[str, Any]
+"""A cell of a JSON netlist, as yosys and nextpnr write it."""
+
+PLL_NAME = "pll"
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One RAM block and its pins. Addresses count rows, and `w_en` has a bit per grain."""
+
+    shape: BlockShape
+    r_addr: Value
+    r_data: Value
+    w_addr: Value
+    w_data: Value
+    w_en: Value
+    init: Bits
+    """Of shape (depth, width)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """A frequency that the PLL can make, and the parameters that make it."""
+
+    hz: float
+    parameters: dict[str, int]
+
+
+class Family(ABC):
+    nextpnr: ClassVar[str]
+    extra: ClassVar[str | None] = None
+    """The extra of this package that installs the tools."""
+    modules: ClassVar[tuple[str, ...]] = ()
+    """What that extra makes importable."""
+    aim_mhz: ClassVar[float]
+    """What nextpnr is asked for; the clock is chosen afterwards, from what it reached."""
+    derating: ClassVar[float] = 1.0
+    """The share of nextpnr's Fmax that silicon can be trusted with."""
+    constraints_file: ClassVar[str]
+    bitstream_suffix: ClassVar[str]
+    constant_cell: ClassVar[tuple[str, str, str]]
+    """A LUT's type, its output and the parameter that holds its table."""
+    registered: ClassVar[Mapping[str, Sequence[str]]]
+    """By DSP type, the parameters that switch on its input and output registers."""
+
+    @abstractmethod
+    def dsp(self, m: Module, mode: DspMode, a: Value, b: Value, p: Value) -> None:
+        """Multiply `mode.products` pairs, laid side by side, through two registers."""
+
+    @abstractmethod
+    def block_ram(self, block: Block) -> Instance:
+        """A RAM whose data follow their address by one cycle."""
+
+    def bulk_ram(self, block: Block) -> Instance:
+        """Likewise, with `r_addr` as its one address, and no initial contents."""
+        raise NotImplementedError("this family has no bulk memory")
+
+    @abstractmethod
+    def clocks(self, board: Board) -> Iterator[Clock]:
+        """All that the PLL can make. Of equal frequencies, the first is the best."""
+
+    @abstractmethod
+    def pll(self, board: Board, clock: Clock, pin: Value, out: Value, locked: Value) -> Instance: ...
+
+    @abstractmethod
+    def synthesis(self, board: Board, *, pads: bool) -> str:
+        """The yosys command. It infers no DSP: one without its registers would be mistimed."""
+
+    @abstractmethod
+    def constraints(self, pins: Mapping[str, str]) -> str: ...
+
+    @abstractmethod
+    def device_arguments(self, board: Board, *, pads: bool) -> list[str]:
+        """nextpnr's arguments for the chip; with `pads`, for its pins too."""
+
+    @abstractmethod
+    def resources(self, used: Mapping[str, int], netlist: Mapping[str, int]) -> Resources:
+        """From nextpnr's count of each kind of site, and yosys's of each type of cell."""
+
+    @abstractmethod
+    def pack(self, board: Board, clock: Clock, folder: Path) -> str:
+        """Turn `routed.json` into `bitstream`, and return the tools' log."""
+
+    def block_delays(self) -> Mapping[str, tuple[float, float]]:
+        """Setup and clock-to-output times in ns, by the type of each block that nextpnr mistimes."""
+        return {}
+
+    def limit_mhz(self, cell: Cell) -> float | None:
+        """The data sheet's limit for the inside of a block, which nextpnr does not time."""
+        return None
+
+    def registers_off(self, cell: Cell) -> list[str]:
+        """The registers of a DSP that are bypassed."""
+        values = {name: cell["parameters"].get(name, "0") for name in self.needed_registers(cell)}
+        return [name for name, value in values.items() if value.strip("0 ") in ("", "NONE")]
+
+    def needed_registers(self, cell: Cell) -> Sequence[str]:
+        return self.registered.get(cell["type"], ())
+
+    def constant(self, out: Signal) -> Instance:
+        """A LUT with no inputs, whose value can still be set in the routed design."""
+        kind, output, table = self.constant_cell
+        return Instance(kind, ("o", output, out), ("p", table, Const(0, 16)), ("a", "keep", 1))
+
+
+def integer(bits: Bits) -> int:
+    """The first bit is the lowest."""
+    return int.from_bytes(np.packbits(bits, axis=None, bitorder="little").tobytes(), "little")
+
+
+def init_parameters(pattern: str, bits: Bits, count: int) -> dict[str, Const]:
+    """Cut a block's contents into `count` parameters."""
+    rows = bits.reshape(count, -1)
+    return {f"p_{pattern.format(n)}": Const(integer(row), len(row)) for n, row in enumerate(rows)}
+
+
+def single_pins(prefix: str, value: Value) -> dict[str, Value]:
+    """For cells that name each bit of a bus."""
+    return {f"{prefix}{index}": value[index] for index in range(len(value))}
+
+
+def widen(value: Value, bits: int) -> Value:
+    return Cat(value, Const(0, bits - len(value)))
+
+
+def address_18k(shape: BlockShape, row: Value, enables: Value | None = None) -> Value:
+    """An 18-kbit block's 14 address pins: the row on top, and any byte enables at the bottom."""
+    low = 14 - len(row)
+    if enables is None or shape.width == shape.grain:
+        return Cat(Const(0, low), row)
+    return Cat(widen(enables, low), row)
+
+
+def reroute(family: Family, board: Board, clock: Clock, output: list[str], folder: Path) -> str:
+    """Have nextpnr load the routed design, time it at its real clock, and write it as `output`."""
+    arguments = [*family.device_arguments(board, pads=False), "--json", "routed.json"]
+    arguments += ["--no-pack", "--no-place", "--freq", f"{clock.hz / 1e6:.6f}"]
+    return run_tool(family.nextpnr, [*arguments, *output], folder)

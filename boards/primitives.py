@@ -1,0 +1,173 @@
+"""A chip's own multipliers and memories, with the ports and timing of the portable ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+
+from neurogate.boards.families import family_of
+from neurogate.boards.families.family import Bits, Block, widen
+from neurogate.plan.layout import ceil_div, index_bits
+from neurogate.plan.memory import Bank, RamShape, banks
+from neurogate.plan.target import DspMode, Target
+from neurogate.rtl.pipeline import delay, wire
+from neurogate.rtl.primitives import Multipliers, Primitives, Ram
+
+_ROWS_PER_STAGE = 4
+"""Rows of a long multiplication that one cycle has time to add."""
+
+
+class DspMultipliers(Multipliers):
+    """Each DSP has its input and output registers on, and a register in the fabric behind."""
+
+    def __init__(self, *, target: Target, mode: DspMode, **sizes: int) -> None:
+        self._family, self._mode = family_of(target.family), mode
+        super().__init__(**sizes)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        bits, products = self._mode.bits, self._mode.products
+        for first in range(0, self.count, products):
+            lanes = range(first, min(first + products, self.count))
+            a, b = (
+                widen(Cat(wire(m, x[n], name="operand", shape=signed(bits)) for n in lanes), bits * products)
+                for x in (self.a, self.b)
+            )
+            p = Signal(2 * bits * products, name=f"dsp{first}")
+            self._family.dsp(m, self._mode, a, b, p)
+            for place, lane in enumerate(lanes):
+                product = p.word_select(place, 2 * bits)[: self.a_bits + self.b_bits]
+                m.d.comb += self.p[lane].eq(delay(m, product, name=f"product{lane}"))
+        return m
+
+
+class LogicMultipliers(Multipliers):
+    """Long multiplication: the operands, then sums of a few rows each, then the sum of those."""
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        a, b = delay(m, self.a, name="a"), delay(m, self.b, name="b")
+        long, short = (a, b) if self.a_bits >= self.b_bits else (b, a)
+        for lane in range(self.count):
+            parts = [
+                delay(m, _add_rows(m, long[lane], short[lane], first), name=f"part{lane}")
+                for first in range(0, len(short[lane]), _ROWS_PER_STAGE)
+            ]
+            shift = _ROWS_PER_STAGE
+            while len(parts) > 1:
+                pairs = zip(parts[::2], parts[1::2], strict=False)
+                sums = [_add_shifted(m, low, high, shift) for low, high in pairs]
+                parts, shift = sums + parts[2 * len(sums) :], 2 * shift
+            product = wire(m, parts[0], name="sum", shape=self.p[lane].shape())
+            m.d.comb += self.p[lane].eq(delay(m, product, name=f"product{lane}"))
+        return m
+
+
+def _add_rows(m: Module, a: Value, b: Value, first: int) -> Value:
+    """`a` times a few bits of `b`. An adder and the choice to skip it share their LUTs."""
+    done, running = [], Const(0, signed(len(a)))
+    for row in range(first, min(first + _ROWS_PER_STAGE, len(b))):
+        total = running - a if row == len(b) - 1 else running + a
+        total = wire(m, Mux(b[row], total, running), name="row")
+        done.append(total[0])
+        running = total[1:].as_signed()
+    return Cat(*done, running).as_signed()
+
+
+def _add_shifted(m: Module, low: Value, high: Value, shift: int) -> Value:
+    upper = wire(m, low[shift:].as_signed() + high, name="upper", shape=high.shape())
+    return Cat(low[:shift], upper).as_signed()
+
+
+class BankedRam(Ram):
+    """Exactly the blocks that `plan.memory.banks` counts; banks are chosen after they are read."""
+
+    def __init__(self, *, target: Target, shape: RamShape, init: Sequence[int] = ()) -> None:
+        self._family, self._banks = family_of(target.family), banks(shape, target)
+        super().__init__(shape=shape, init=init)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        r_addr = delay(m, self.read_address(), name="r_addr")
+        w_addr = r_addr if self.shape.bulk else delay(m, self.w_addr, name="w_addr")
+        w_data = delay(m, self.w_data, name="w_data")
+        w_en = delay(m, self.w_en, name="w_en", reset=True)
+        contents, row = self._contents(), Const(0, self.shape.width)
+        for bank in self._banks:
+            written = delay(m, self._holds(bank, self.w_addr), name="written")
+            chosen = delay(m, self._holds(bank, r_addr), name="chosen")
+            if len(self._banks) == 1:
+                written = chosen = Const(1)
+            enables = wire(m, Mux(written, w_en, 0), name="enables")
+            data = self._bank(m, bank, r_addr, w_addr, w_data, enables, contents)
+            row = wire(m, row | Mux(chosen, data, 0), name="row")
+        m.d.comb += self.r_data.eq(delay(m, row, name="r_data"))
+        return m
+
+    def _bank(
+        self,
+        m: Module,
+        bank: Bank,
+        r_addr: Value,
+        w_addr: Value,
+        w_data: Value,
+        w_en: Value,
+        contents: Bits,
+    ) -> Value:
+        shape, block, address_bits = self.shape, bank.block, index_bits(bank.block.depth)
+        grains = ceil_div(shape.lane_bits, block.grain)
+        pitch, columns = grains * block.grain, bank.count * block.width
+        lanes = range(shape.lanes)
+        spread = Cat(widen(w_data.word_select(lane, shape.lane_bits), pitch) for lane in lanes)
+        written = wire(m, widen(spread, columns), name="spread")
+        # Spare grains follow the last lane, which spares the logic to hold them off.
+        owners = (min(grain // grains, shape.lanes - 1) for grain in range(columns // block.grain))
+        enables = wire(m, Cat(w_en[lane] for lane in owners), name="grain_enables")
+        rows = contents[bank.start : bank.start + block.depth]
+        rows = np.pad(rows, ((0, block.depth - len(rows)), (0, 0), (0, pitch - shape.lane_bits)))
+        rows = np.pad(rows.reshape(block.depth, -1), ((0, 0), (0, columns - len(spread))))
+        read = [Signal(block.width, name=f"read{index}") for index in range(bank.count)]
+        make = self._family.bulk_ram if shape.bulk else self._family.block_ram
+        for index in range(bank.count):
+            m.submodules[f"rows{bank.start}_{index}"] = make(
+                Block(
+                    shape=block,
+                    r_addr=widen(r_addr[:address_bits], address_bits),
+                    r_data=read[index],
+                    w_addr=widen(w_addr[:address_bits], address_bits),
+                    w_data=written.word_select(index, block.width),
+                    w_en=enables.word_select(index, block.width // block.grain),
+                    init=rows[:, index * block.width : (index + 1) * block.width],
+                )
+            )
+        whole = wire(m, Cat(read), name="read")
+        return Cat(whole[lane * pitch : lane * pitch + shape.lane_bits] for lane in lanes)
+
+    @staticmethod
+    def _holds(bank: Bank, address: Value) -> Value:
+        return address[index_bits(bank.block.depth) :] == bank.start // bank.block.depth
+
+    def _contents(self) -> Bits:
+        """Of shape (rows, lanes, bits)."""
+        shape, size = self.shape, ceil_div(self.shape.width, 8)
+        packed = np.frombuffer(b"".join(row.to_bytes(size, "little") for row in self.init), np.uint8)
+        bits = np.unpackbits(packed.reshape(-1, size), axis=1, count=shape.width, bitorder="little")
+        return bits.reshape(-1, shape.lanes, shape.lane_bits)
+
+
+class ChipPrimitives(Primitives):
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def multipliers(self, *, count: int, a_bits: int, b_bits: int) -> Multipliers:
+        sizes = {"count": count, "a_bits": a_bits, "b_bits": b_bits}
+        if mode := self._target.dsp_mode(a_bits, b_bits):
+            return DspMultipliers(target=self._target, mode=mode, **sizes)
+        return LogicMultipliers(**sizes)
+
+    def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
+        return BankedRam(target=self._target, shape=shape, init=init)
+
+
+def primitives_for(target: Target) -> Primitives:
+    return Primitives() if target.family == "portable" else ChipPrimitives(target)
