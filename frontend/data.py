@@ -64,6 +64,11 @@ class Dataset:
         return self.take(order[~held]), self.take(order[held])
 
 
+def check_task(task: str | None) -> None:
+    if task not in (None, *TASKS):
+        raise InputError(f"the task is {' or '.join(TASKS)}, not '{task}'")
+
+
 def read_training(
     data: Data, target: Target = None, *, task: str | None = None, supervised: bool = True
 ) -> Dataset:
@@ -73,8 +78,7 @@ def read_training(
     `supervised`, there need be none and the last column is an input. `task` overrides the
     choice between classification and regression.
     """
-    if task not in (None, *TASKS):
-        raise InputError(f"the task is {' or '.join(TASKS)}, not '{task}'")
+    check_task(task)
     source, y = open_data(data)
     if isinstance(source, np.ndarray):
         source = _finite(source.reshape(len(source), -1))

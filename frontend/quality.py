@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neurogate.frontend import cells
-from neurogate.golden.design import Answers
+from neurogate.frontend.data import Dataset
+from neurogate.frontend.floats import FloatNetwork
+from neurogate.golden.design import Answers, Model
 from neurogate.golden.formats import Reals
 
 
@@ -35,5 +37,21 @@ def measure(answers: Answers, y: NDArray | None) -> dict[str, float]:
     if answers.labels is not None:
         return {"accuracy": accuracy(answers.labels, y)} if y.size == len(y) else {}
     if y.shape != answers.outputs.shape:
-        return {}
+        numbered = y.size == len(y) and np.isin(y, range(answers.outputs.shape[1])).all()
+        return {"accuracy": accuracy(answers.outputs.argmax(axis=1), y)} if numbered else {}
     return {"r2": r_squared(answers.outputs, y), "rmse": rmse(answers.outputs, y)}
+
+
+def measure_design(model: Model, samples: Dataset) -> dict[str, float]:
+    if samples.y is None:
+        return {}
+    runner, blocks = model.start(), range(0, len(samples.x), 4096)
+    codes = [runner.compute(model.encode(samples.x[at : at + 4096])[0]).codes for at in blocks]
+    return measure(model.answers(np.concatenate(codes)), samples.y)
+
+
+def compare(model: Model, network: FloatNetwork, samples: Dataset) -> dict[str, float]:
+    """The design's measures, and beside each that of the floating-point network."""
+    fixed = measure_design(model, samples)
+    floating = measure(network.answers(samples.x), samples.y) if fixed else {}
+    return fixed | {f"float_{name}": value for name, value in floating.items()}

@@ -1,0 +1,41 @@
+"""What `train` and `import` share: their options, and their report on the chosen formats."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from neurogate.cli import console
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+Bits = Annotated[
+    int | None, typer.Option(help="Set the width of weights and activations, from 2 to 16.")
+]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(help="The largest error, as a share of each output's range. [default: 0.01]"),
+]
+Target = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column to predict, by name or number.")
+]
+Task = Annotated[
+    str | None, typer.Option(help="classification or regression, if the data misleads.")
+]
+
+_SHARES = ("accuracy", "float_accuracy", "agreement", "tolerance", "error", "own_error")
+
+
+def _in_percent(facts: dict) -> dict:
+    return {key: f"{value * 100:.4g}%" if key in _SHARES else value for key, value in facts.items()}
+
+
+def save_and_report(design: "Design", path: Path, *, as_json: bool) -> None:
+    design.save(path)
+    facts = design.report | {"design": str(path)}
+    if as_json:
+        console.print_json(facts)
+        return
+    console.print_table(map(_in_percent, facts.pop("layers", None) or design.model.describe()))
+    console.print_facts(_in_percent(facts))
