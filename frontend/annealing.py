@@ -1,0 +1,116 @@
+"""A problem as a Hopfield network: its scale, update order and cooling schedule."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from neurogate.frontend.problems import Problem
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
+from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet
+from neurogate.golden.hopfield_schedule import Schedule
+
+BLOCK = 32
+"""Hardware flips this many neighbours in the order at one per clock if they share no weight."""
+_PILOT_READS = 16
+
+
+def annealer(
+    problem: Problem,
+    *,
+    sweeps: int,
+    seed: int = 0,
+    bits: int | None = None,
+    temperatures: tuple[float, float] | None = None,
+) -> Hopfield:
+    """`temperatures` are the first and the last, in the units of the problem's own objective."""
+    format, weights, thresholds = _integers(*problem.network(), bits)
+    order = _order(weights != 0)
+    weights, thresholds = weights[np.ix_(order, order)], thresholds[order]
+    model = Hopfield(alphabet(0, problem.size), format, weights, thresholds, order)
+    if temperatures is None:
+        hot, cold = _temperatures(model)
+    elif 0 < temperatures[1] <= temperatures[0] < math.inf:
+        hot, cold = (temperature / format.scale for temperature in temperatures)
+    else:
+        raise InputError(f"temperatures are positive, the hotter first, not {temperatures}")
+    return replace(model, schedule=Schedule.between(hot, cold, sweeps, seed))
+
+
+def _integers(weights: Reals, thresholds: Reals, bits: int | None) -> tuple[Format, Codes, Codes]:
+    """The narrowest exact integers; failing that, ones that resolve the small weights."""
+    if bits is not None and not 2 <= bits <= MAX_BITS:
+        raise InputError(f"weights have 2 to {MAX_BITS} bits, not {bits}")
+    size = len(weights)
+    # A threshold beyond all that its neuron can receive fixes the neuron, whatever its size.
+    largest = np.abs(weights).max()
+    reach = np.abs(weights).sum(axis=1) + (largest or np.abs(thresholds).max())
+    thresholds = thresholds.clip(-reach, reach) if largest else np.sign(thresholds)
+    peak = max(largest, np.abs(thresholds).max() / size) or 1.0
+    sizes = np.abs(np.concatenate([weights[weights != 0], thresholds[thresholds != 0]]))
+    step = _common_step(np.unique(sizes), peak / Format(bits or MAX_BITS).high)
+    if step is None:
+        fine = float(np.quantile(sizes, 0.1)) / 16
+        bits = bits or min(MAX_BITS, math.ceil(math.log2(peak / fine + 1)) + 1)
+        bits = max(bits, 2)
+        step = peak / Format(bits).high
+    codes, offsets = (np.rint(values / step).astype(np.int64) for values in (weights, thresholds))
+    high = max(1, int(np.abs(codes).max()), -(-int(np.abs(offsets).max()) // size))
+    return Format(bits or high.bit_length() + 1, True, float(step)), codes, offsets
+
+
+def _common_step(sizes: Reals, finest: float) -> float | None:
+    """The largest step, of at least `finest`, that all the sorted `sizes` are multiples of."""
+    step = float(sizes[0]) if len(sizes) else 1.0
+    while step >= finest * (1 - 1e-9):
+        rests = np.abs(sizes - np.rint(sizes / step) * step)
+        rests = rests[rests > 1e-4 * finest]
+        if not len(rests):
+            return step
+        # Euclid's step, then snapped to a size so that rounding errors do not pile up.
+        step = float(sizes[0] / np.rint(sizes[0] / rests.min()))
+        step = step if math.isclose(step, rests.min(), rel_tol=1e-6) else float(rests.min())
+    return None
+
+
+def _order(coupled: np.ndarray) -> Codes:
+    """Fill blocks with neurons that share no weight, as far as a short search finds them."""
+    size = len(coupled)
+    blocks = -(-size // BLOCK)
+    if blocks == 1 or coupled.mean() > 0.15:
+        return np.arange(size)
+    rng = np.random.default_rng(0)
+    block_of = rng.permutation(size) // BLOCK
+    # clashes[i, b]: how many neurons of block b have a weight to neuron i.
+    links = coupled.astype(np.int16)
+    clashes = np.stack([links[:, block_of == b].sum(axis=1) for b in range(blocks)], axis=1)
+    everyone = np.arange(size)
+    for _ in range(4 * size):
+        own = clashes[everyone, block_of]
+        if not own.any():
+            break
+        i = rng.choice(np.flatnonzero(own))
+        home = block_of[i]
+        change = clashes[i, block_of] + clashes[:, home] - own - 2 * links[i] + rng.random(size)
+        j = int(np.where(block_of == home, np.inf, change).argmin())
+        away = block_of[j]
+        clashes[:, home] += links[j] - links[i]
+        clashes[:, away] += links[i] - links[j]
+        block_of[i], block_of[j] = away, home
+    clashing = np.bincount(block_of, clashes[everyone, block_of], blocks) > 0
+    clashing[-1] |= size % BLOCK != 0  # a short block stays last
+    return np.lexsort((block_of, clashing[block_of]))
+
+
+def _temperatures(model: Hopfield) -> tuple[float, float]:
+    """Hot enough to loosen most neurons of a local minimum, and cold enough to hold most."""
+    starts = np.random.default_rng(0).integers(2, size=(_PILOT_READS, model.size))
+    minima = 2.0 * model.start().compute(model.samples(starts)).codes[:, RESULT_STATE] - 1
+    rises = 2 * np.abs(minima @ model.weights - model.thresholds)
+    rises = rises[rises > 0]
+    if not len(rises):
+        return 1.0, 1.0
+    low, high = np.quantile(rises, [0.1, 0.9])
+    hot = high / 8
+    return hot, min(low / 6, hot / 4)

@@ -1,0 +1,211 @@
+"""A discrete Hopfield network, as an associative memory or an optimiser.
+
+A sample is a read's number, how many reads follow it on the chip, and the state that they start
+from. A result is the energy, sweeps and `Ending` of the best of those reads, and its state. In
+both, a state has a code per neuron in update order: 1 for +1 and 0 for −1.
+"""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden.design import Answers, Column, Flag, Model
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import MAX_BITS, Codes, Coding, Format, Reals
+from neurogate.golden.hopfield_schedule import MAX_SWEEPS, Schedule
+
+if TYPE_CHECKING:
+    from neurogate.golden.hopfield_runner import HopfieldRunner
+
+MAX_NEURONS = 4096
+READ_BITS = 16
+MAX_READS = 1 << READ_BITS
+READ, REPEATS = range(2)
+"""The columns of a sample before its state."""
+ENERGY, SWEEPS, ENDING = range(3)
+"""The columns of a result before its state."""
+SAMPLE_STATE, RESULT_STATE = slice(2, None), slice(3, None)
+
+
+class Ending(IntEnum):
+    CONVERGED = 0
+    CYCLE = 1
+    """Synchronous updates came back to the state of two sweeps before."""
+    LIMIT = 2
+
+
+def check_size(neurons: int) -> None:
+    if not 1 <= neurons <= MAX_NEURONS:
+        raise InputError(f"a Hopfield network has 1 to {MAX_NEURONS:,} neurons, not {neurons:,}")
+
+
+def alphabet(low: int, size: int) -> Coding:
+    """States as the user writes them: `low`, which is 0 or −1, and 1."""
+    return Coding(Format(1, False), np.full(size, 1.0 - low), np.full(size, float(low)))
+
+
+@dataclass(frozen=True, eq=False)
+class Hopfield(Model):
+    """Neuron `i` becomes +1 if `weights[i] @ x - thresholds[i] >= 0`, else −1.
+
+    After the `schedule`'s stochastic sweeps, plain ones follow until one changes nothing, or
+    `max_sweeps` of them have passed.
+    """
+
+    engines: ClassVar[tuple[str, ...]] = ("hopfield",)
+
+    input: Coding
+    format: Format
+    """Of the weights, which never take its lowest code. Its scale is that of the energy too."""
+    weights: Codes
+    thresholds: Codes
+    order: Codes
+    """Neuron `i` stands for the user's column or variable `order[i]`."""
+    schedule: Schedule = field(default_factory=Schedule)
+    synchronous: bool = False
+    max_sweeps: int = 1000
+    plastic: bool = False
+    """A sample with `Flag.LEARN` is first stored by Hebb's rule; weights saturate."""
+    patterns: Codes | None = None
+    """What a memory has stored, as codes in the user's order."""
+    names: tuple[str, ...] = ()
+    """Of the patterns."""
+    image_shape: tuple[int, int] | None = None
+    columns: tuple[Column, ...] = ()
+
+    def __post_init__(self) -> None:
+        size, weights, high = self.input.size, self.weights, self.format.high
+        check_size(size)
+        if not (self.format.signed and 2 <= self.format.bits <= MAX_BITS):
+            raise InputError(f"Hopfield weights are signed, with 2 to {MAX_BITS} bits")
+        if weights.shape != (size, size) or self.thresholds.shape != (size,):
+            raise InputError(f"{size} neurons have {size}×{size} weights and {size} thresholds")
+        if weights.diagonal().any() or not np.array_equal(weights, weights.T):
+            raise InputError("Hopfield weights are symmetric, and zero on the diagonal")
+        if not -high <= weights.min() <= weights.max() <= high:
+            raise InputError(f"weights of {self.format.bits} bits lie within ±{high}")
+        if not -size * high <= self.thresholds.min() <= self.thresholds.max() <= size * high:
+            raise InputError(f"thresholds lie within ±{size * high}, which no field passes")
+        if not np.array_equal(np.sort(self.order), np.arange(size)):
+            raise InputError("the update order names each neuron once")
+        if not 1 <= self.max_sweeps <= MAX_SWEEPS:
+            raise InputError(f"the limit is 1 to {MAX_SWEEPS:,} sweeps, not {self.max_sweeps:,}")
+        if self.synchronous and self.schedule.sweeps:
+            raise InputError("stochastic neurons update one at a time, never synchronously")
+        if self.patterns is not None and self.patterns.shape != (len(self.names), size):
+            raise InputError(f"each stored pattern has a name and {size} values")
+        if self.image_shape is not None and np.prod(self.image_shape) != size:
+            raise InputError(f"an image of shape {self.image_shape} has not {size} pixels")
+
+    @classmethod
+    def of(cls, weights: Any, thresholds: Any = 0, *, bits: int = 0, **options: Any) -> Self:
+        """A network on ±1 from integers; by default with the narrowest weights that hold them."""
+        if not all(np.array_equal(v, np.rint(v)) for v in (weights, thresholds)):
+            raise InputError("these weights and thresholds must be integers; scale them first")
+        weights = np.asarray(weights, np.int64)
+        size = len(weights)
+        check_size(size)
+        thresholds = np.zeros(size, np.int64) + np.asarray(thresholds, np.int64)
+        high = max(1, np.abs(weights).max(), -(-np.abs(thresholds).max() // size))
+        format = Format(bits) if bits else Format.holding(-high, high)
+        if format.high < high and not bits:
+            format = Format(format.bits + 1)
+        return cls(alphabet(-1, size), format, weights, thresholds, np.arange(size), **options)
+
+    @property
+    def size(self) -> int:
+        return self.input.size
+
+    @cached_property
+    def last_coupled(self) -> Codes:
+        """For each neuron, the last earlier one that has a weight to it, or −1."""
+        if self.plastic:
+            return np.arange(self.size) - 1
+        earlier = np.tril(self.weights != 0)
+        return np.where(earlier.any(axis=1), self.size - 1 - earlier[:, ::-1].argmax(axis=1), -1)
+
+    def start(self) -> "HopfieldRunner":
+        from neurogate.golden.hopfield_runner import HopfieldRunner
+
+        return HopfieldRunner(self)
+
+    def samples(self, states: NDArray[np.integer], repeats: int = 0) -> Codes:
+        """Sample codes for states given as codes in the user's order; reads count from 0."""
+        codes = np.empty((len(states), SAMPLE_STATE.start + self.size), np.int64)
+        codes[:, READ] = np.arange(len(states)) * (repeats + 1) % MAX_READS
+        codes[:, REPEATS] = repeats
+        codes[:, SAMPLE_STATE] = states[:, self.order]
+        return codes
+
+    def states(self, results: Codes) -> Codes:
+        """The states of result codes, as codes in the user's order."""
+        return results[:, RESULT_STATE][:, np.argsort(self.order)]
+
+    def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
+        if values.ndim != 2 or values.shape[1] != self.size:
+            raise InputError(
+                f"the design takes {self.size} values per sample, but the data has shape "
+                f"{values.shape}"
+            )
+        return self.samples(binary(values)[0]), 0
+
+    def answers(self, codes: Codes) -> Answers:
+        states = self.states(codes)
+        names = [column.name for column in self.columns] or [f"x{i}" for i in range(self.size)]
+        labels = None if self.patterns is None else self.identify(states)
+        return Answers(self.input.decode(states), tuple(names), labels)
+
+    def overlaps(self, states: Codes) -> Reals:
+        """Of each state with each stored pattern: 1 if they are equal, −1 if inverted."""
+        assert self.patterns is not None
+        return (2.0 * states - 1) @ (2.0 * self.patterns.T - 1) / self.size
+
+    def identify(self, states: Codes) -> NDArray[np.str_]:
+        """For each state, a stored pattern's name, `inverted` and a name, or `spurious`."""
+        overlaps = self.overlaps(states)
+        matches = np.hstack([overlaps == 1, overlaps == -1, np.ones((len(states), 1), bool)])
+        labels = [*self.names, *(f"inverted {name}" for name in self.names), "spurious"]
+        return np.array(labels)[matches.argmax(axis=1)]
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "neurons": self.size,
+                "weights": str(self.format),
+                "couplings": int(np.count_nonzero(self.weights)) // 2,
+                "updates": "synchronous" if self.synchronous else "asynchronous",
+                "stochastic_sweeps": self.schedule.sweeps,
+                "patterns": len(self.names),
+            }
+        ]
+
+    def probes(self, rng: np.random.Generator, count: int) -> tuple[Codes, Codes]:
+        """Extreme, random and nearly stored states; fewer of them where reads are long."""
+        count = min(count, max(4, 2**21 // (self.size * (self.schedule.sweeps + 4))))
+        states = rng.integers(2, size=(count, self.size))
+        if self.patterns is not None and len(self.patterns):
+            near = rng.choice(self.patterns, count) ^ (rng.random(states.shape) < 0.1)
+            states[1::2] = near[1::2]
+        states[:1], states[1:2] = 0, 1
+        codes = self.samples(states)
+        codes[:, READ] = rng.integers(MAX_READS, size=count)
+        codes[2::8, REPEATS] = 2
+        flags = np.zeros(count, np.int64)
+        flags[3:32:8] = Flag.LEARN
+        return codes, flags
+
+
+def binary(values: NDArray[np.number]) -> tuple[Codes, int]:
+    """The codes of rows of ±1 or of 0/1, and their low value."""
+    low = -1 if (values == -1).any() else 0
+    if (wrong := (values != 1) & (values != low)).any():
+        row, column = np.argwhere(wrong)[0]
+        raise InputError(
+            f"row {row + 1}, column {column + 1} is {values[row, column]:g}, but patterns are "
+            "binary: write them all with 0 and 1, or all with -1 and 1"
+        )
+    return (values == 1).astype(np.int64), low

@@ -1,0 +1,165 @@
+"""What a Hopfield network computes. Fields are worked out afresh, where hardware keeps them."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden import progress
+from neurogate.golden.design import Flag, Outcome
+from neurogate.golden.formats import Codes
+from neurogate.golden.hopfield import (
+    ENDING,
+    ENERGY,
+    MAX_READS,
+    READ,
+    REPEATS,
+    RESULT_STATE,
+    SAMPLE_STATE,
+    SWEEPS,
+    Ending,
+    Hopfield,
+)
+from neurogate.golden.hopfield_schedule import draws, margins
+
+Spins = NDArray[np.floating]
+"""±1, with a row per neuron and a column per read; a last row of ones meets the thresholds."""
+
+_BATCH_VALUES = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class HopfieldOutcome(Outcome):
+    """With the work that each sample took, over all its reads; a plan turns that into cycles."""
+
+    samples: Codes = field(kw_only=True)
+    learned: NDArray[np.bool_] = field(kw_only=True)
+    sweeps: Codes = field(kw_only=True)
+    flips: Codes = field(kw_only=True)
+    """Per sample and neuron."""
+
+
+class HopfieldRunner:
+    """Runs many reads side by side. `weights` change as a plastic network learns."""
+
+    def __init__(self, model: Hopfield) -> None:
+        self.model = model
+        # Sums of these integers and a half are exact in the chosen type.
+        self._type = np.float32 if 2 * model.size * model.format.high < 2**23 else np.float64
+        self._set_weights(model.weights)
+        starts = [0]
+        for neuron, coupled in enumerate(model.last_coupled.tolist()):
+            if coupled >= starts[-1] and not model.synchronous:
+                starts.append(neuron)
+        # Neighbours in the order that share no weight give the same result updated together.
+        self._groups = [slice(*ends) for ends in pairwise([*starts, model.size])]
+
+    def _set_weights(self, weights: Codes) -> None:
+        self.weights = weights
+        self._matrix = np.column_stack([weights, -self.model.thresholds]).astype(self._type)
+
+    def learn(self, pattern: Codes) -> None:
+        """Add a pattern of codes, in update order, by Hebb's rule."""
+        spins, high = 2 * pattern - 1, self.model.format.high
+        weights = np.clip(self.weights + np.outer(spins, spins), -high, high)
+        np.fill_diagonal(weights, 0)
+        self._set_weights(weights)
+
+    def energies(self, states: Codes) -> Codes:
+        """Of rows of codes in update order."""
+        return self._energies(self._spins(states))
+
+    def history(self, sample: Codes) -> Codes:
+        """The state of one read at its start and after each sweep."""
+        states = [sample[SAMPLE_STATE]]
+        self._read(sample[[READ]], np.array(states), lambda x: states.append(x[:-1, 0] > 0))
+        return np.array(states, np.int64)
+
+    def compute(self, codes: Codes, flags: Codes | None = None) -> HopfieldOutcome:
+        count, size = len(codes), self.model.size
+        learned = np.zeros(count, bool)
+        if flags is not None and self.model.plastic:
+            learned = flags & Flag.LEARN.value != 0
+        results = np.zeros((count, RESULT_STATE.start + size), np.int64)
+        results[:, ENERGY] = np.iinfo(np.int64).max
+        sweeps, flips = np.zeros(count, np.int64), np.zeros((count, size), np.int64)
+
+        reads = codes[:, REPEATS] + 1
+        firsts = np.cumsum(reads) - reads
+        owners = np.repeat(np.arange(count), reads)
+        numbers = (np.arange(len(owners)) + (codes[:, READ] - firsts)[owners]) % MAX_READS
+        lessons = set(firsts[learned].tolist())
+        cuts = sorted({*range(0, len(owners), _BATCH_VALUES // size), *lessons, len(owners)})
+        work = (len(cuts) - 1) * self.model.schedule.sweeps
+        with progress.task("Annealing", work) if work else nullcontext(lambda _: None) as advance:
+            for first, end in pairwise(cuts):
+                batch = owners[first:end]
+                if first in lessons:
+                    self.learn(codes[batch[0], SAMPLE_STATE])
+                found, flipped = self._read(
+                    numbers[first:end], codes[batch, SAMPLE_STATE], lambda _: advance(1)
+                )
+                own, starts = np.unique(batch, return_index=True)
+                sweeps[own] += np.add.reduceat(found[:, SWEEPS], starts)
+                flips[own] += np.add.reduceat(flipped, starts)
+                best = found[np.lexsort((found[:, ENERGY], batch))[starts]]
+                better = best[:, ENERGY] < results[own, ENERGY]
+                results[own[better]] = best[better]
+        return HopfieldOutcome(results, samples=codes, learned=learned, sweeps=sweeps, flips=flips)
+
+    def _read(
+        self, numbers: Codes, states: Codes, watch: Callable[[Spins], object]
+    ) -> tuple[Codes, Codes]:
+        """The results of single reads, and how often each neuron flipped."""
+        model, schedule = self.model, self.model.schedule
+        x = self._spins(states)
+        flips = np.zeros((model.size, len(states)), np.int32)
+        for sweep in range(schedule.sweeps):
+            table = margins(schedule.level(sweep)).astype(self._type)
+            margin = table.take(draws(schedule.seed, numbers, sweep, model.size))
+            flips += self._sweep(x, margin)
+            watch(x)
+
+        results = np.empty((len(states), RESULT_STATE.start + model.size), np.int64)
+        results[:, SWEEPS], results[:, ENDING] = schedule.sweeps, Ending.LIMIT
+        active, before = np.arange(len(states)), np.zeros_like(flips, bool)
+        for _ in range(model.max_sweeps):
+            part = x.take(active, axis=1)
+            flipped = self._sweep(part, None)
+            x[:, active] = part
+            flips[:, active] += flipped
+            results[active, SWEEPS] += 1
+            watch(x)
+            still = ~flipped.any(axis=0)
+            cycling = (flipped == before).all(axis=0) & model.synchronous
+            results[active[cycling], ENDING] = Ending.CYCLE
+            results[active[still], ENDING] = Ending.CONVERGED
+            going = ~(still | cycling)
+            active, before = active[going], flipped[:, going]
+            if not len(active):
+                break
+        results[:, ENERGY], results[:, RESULT_STATE] = self._energies(x), x[:-1].T > 0
+        return results, flips.T.astype(np.int64)
+
+    def _sweep(self, x: Spins, margin: Spins | None) -> NDArray[np.bool_]:
+        """Update every neuron once, in place, and say which flipped."""
+        before = x[:-1].copy()
+        # +1 stays above its margin and −1 rises from minus its margin; with none, both at zero.
+        bars = np.full_like(before, -0.5) if margin is None else before * (margin + 0.5)
+        for group in self._groups:
+            excess = self._matrix[group] @ x
+            excess -= bars[group]
+            np.sign(excess, out=x[group])
+        return x[:-1] != before
+
+    def _spins(self, states: Codes) -> Spins:
+        x = np.ones((self.model.size + 1, len(states)), self._type)
+        x[:-1] = 2 * states.T - 1
+        return x
+
+    def _energies(self, x: Spins) -> Codes:
+        fields, spins = (self._matrix @ x).astype(np.int64), x[:-1].astype(np.int64)
+        return (spins * (self.model.thresholds[:, np.newaxis] - fields)).sum(axis=0) // 2

@@ -1,0 +1,87 @@
+"""Stochastic Hopfield neurons: the cooling schedule, and the random margins that it gives.
+
+A neuron flips if that raises the energy by at most twice its margin, `-T/2 * ln u` for a uniform
+`u`: Metropolis's rule. Temperatures and margins are worked out as logarithms, in `levels` of a
+sixteenth of an octave, so that hardware needs no multiplier.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Codes
+from neurogate.golden.noise import noise
+
+MAX_SWEEPS = 1_000_000
+OCTAVE_BITS = 4
+LEVEL_BITS = 9
+LEVEL_FRACTION_BITS = 22
+DRAW_BITS = 8
+DRAWS_PER_WORD = 4
+WORD_PLACE_BITS = 10
+"""A random word's place is its sweep, then this many bits that count the words of the sweep."""
+MARGIN_SHIFT = 15
+
+_OCTAVE = 1 << OCTAVE_BITS
+_COLDEST = 0.25
+"""The temperature of level 0, in units of the integer energy. There every margin is zero."""
+
+_UNIFORM = (np.arange(1 << DRAW_BITS) + 0.5) / (1 << DRAW_BITS)
+DRAW_LEVELS = np.rint(_OCTAVE * (np.log2(-np.log(_UNIFORM)) + 5)).clip(0).astype(np.int64)
+"""`-32 ln u` in levels, for each draw."""
+MANTISSAS = np.rint(128 * np.exp2(np.arange(_OCTAVE) / _OCTAVE)).astype(np.int64)
+
+
+def margins(level: int) -> Codes:
+    """The margin of each draw at a temperature."""
+    octaves, steps = np.divmod(level + DRAW_LEVELS, _OCTAVE)
+    return MANTISSAS[steps] << octaves >> MARGIN_SHIFT
+
+
+def draws(seed: int, reads: Codes, sweep: int, neurons: int) -> NDArray[np.uint8]:
+    """A random byte per neuron (rows) and read (columns)."""
+    places = (sweep << WORD_PLACE_BITS) + np.arange(-(-neurons // DRAWS_PER_WORD))
+    words = noise(seed, reads[:, np.newaxis], places).astype("<u4", copy=False)
+    return words.view(np.uint8)[:, :neurons].T
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """`sweeps` sweeps that cool geometrically from the level `hot` to the level `cold`."""
+
+    sweeps: int = 0
+    hot: int = 0
+    cold: int = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.sweeps <= MAX_SWEEPS:
+            raise InputError(f"a schedule has 0 to {MAX_SWEEPS:,} sweeps, not {self.sweeps:,}")
+        if not 0 <= self.cold <= self.hot < 1 << LEVEL_BITS:
+            raise InputError("a schedule's first temperature is at least its last")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"a seed lies between 0 and {2**32 - 1}, not {self.seed}")
+
+    @classmethod
+    def between(cls, hot: float, cold: float, sweeps: int, seed: int = 0) -> Self:
+        """From the nearest levels to two temperatures, in units of the integer energy."""
+        levels = (round(_OCTAVE * math.log2(max(t / _COLDEST, 1))) for t in (hot, cold))
+        first, last = (min(level, (1 << LEVEL_BITS) - 1) for level in levels)
+        return cls(sweeps, first, last, seed)
+
+    @property
+    def step(self) -> int:
+        """The fall per sweep, with `LEVEL_FRACTION_BITS` fraction bits."""
+        return (self.hot - self.cold << LEVEL_FRACTION_BITS) // max(1, self.sweeps - 1)
+
+    def level(self, sweep: int) -> int:
+        return (self.hot << LEVEL_FRACTION_BITS) - sweep * self.step >> LEVEL_FRACTION_BITS
+
+    @property
+    def temperatures(self) -> tuple[float, float]:
+        """The first and the last, in units of the integer energy."""
+        return _COLDEST * 2 ** (self.hot / _OCTAVE), _COLDEST * 2 ** (self.cold / _OCTAVE)
