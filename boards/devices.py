@@ -18,7 +18,12 @@ _BLOCKS_18K = (
     BlockShape(8192, 2, 2),
     BlockShape(16384, 1, 1),
 )
-_LINK = Resources(lut=750, ff=450, bram=1)
+_OVERHEADS = {
+    "ice40": Resources(lut=880, ff=560, bram=6),
+    "ecp5": Resources(lut=700, ff=520, bram=3),
+    "gowin": Resources(lut=700, ff=520, bram=3),
+}
+"""The link, the flash reader and the reset, as measured."""
 
 
 @dataclass(frozen=True)
@@ -31,19 +36,24 @@ class Device:
 
 def _ice40(name: str, flag: str, capacity: Resources, lanes: int) -> Device:
     modes = (DspMode(8, 2), DspMode(16, 1)) if capacity.dsp else ()
-    return Device(Target(name, "ice40", capacity, _BLOCKS_4K, modes, _LINK, lanes), flag)
+    return Device(
+        Target(name, "ice40", capacity, _BLOCKS_4K, modes, _OVERHEADS["ice40"], lanes), flag
+    )
 
 
 def _ecp5(name: str, flag: str, cells: int, dsp: int, bram: int, lanes: int) -> Device:
     capacity = Resources(cells, cells, dsp, bram)
     return Device(
-        Target(name, "ecp5", capacity, _BLOCKS_18K, (DspMode(18, 1),), _LINK, lanes), flag
+        Target(name, "ecp5", capacity, _BLOCKS_18K, (DspMode(18, 1),), _OVERHEADS["ecp5"], lanes),
+        flag,
     )
 
 
 def _gowin(name: str, flag: str, capacity: Resources, lanes: int) -> Device:
     modes = (DspMode(9, 2), DspMode(18, 1))
-    return Device(Target(name, "gowin", capacity, _BLOCKS_18K, modes, _LINK, lanes), flag)
+    return Device(
+        Target(name, "gowin", capacity, _BLOCKS_18K, modes, _OVERHEADS["gowin"], lanes), flag
+    )
 
 
 DEVICES = {

@@ -30,7 +30,10 @@ class DspMultipliers(Multipliers):
         for first in range(0, self.count, products):
             lanes = range(first, min(first + products, self.count))
             a, b = (
-                widen(Cat(wire(m, x[n], name="operand", shape=signed(bits)) for n in lanes), bits * products)
+                widen(
+                    Cat(wire(m, x[n], name="operand", shape=signed(bits)) for n in lanes),
+                    bits * products,
+                )
                 for x in (self.a, self.b)
             )
             p = Signal(2 * bits * products, name=f"dsp{first}")
@@ -150,7 +153,9 @@ class BankedRam(Ram):
     def _contents(self) -> Bits:
         """Of shape (rows, lanes, bits)."""
         shape, size = self.shape, ceil_div(self.shape.width, 8)
-        packed = np.frombuffer(b"".join(row.to_bytes(size, "little") for row in self.init), np.uint8)
+        packed = np.frombuffer(
+            b"".join(row.to_bytes(size, "little") for row in self.init), np.uint8
+        )
         bits = np.unpackbits(packed.reshape(-1, size), axis=1, count=shape.width, bitorder="little")
         return bits.reshape(-1, shape.lanes, shape.lane_bits)
 

@@ -1,7 +1,7 @@
 """Static timing of a routed design, from the delays that nextpnr writes as SDF.
 
-nextpnr gives some blocks next to no delay. Here they get their real ones, which slows only the
-paths that pass through them.
+nextpnr gives some cells next to no delay, or leaves them out. Here they get their real ones,
+which slows only the paths that pass through them.
 """
 
 import re
@@ -23,6 +23,18 @@ _CLOCK_PORT = re.compile(r"CLK|CLOCK")
 
 
 @dataclass(frozen=True)
+class Registered:
+    """The times, in ns, of a block with a register at each port."""
+
+    setup: float
+    output: float
+
+
+Corrections = Mapping[str, Registered | float]
+"""By cell type. A number is the delay through a cell, where nextpnr gives it none."""
+
+
+@dataclass(frozen=True)
 class TimedPath:
     """From one register to the next: each cell's output on the way and its time, then the end."""
 
@@ -33,44 +45,64 @@ class TimedPath:
         return self.steps[-1][1]
 
 
-def slowest_paths(
-    sdf: str, block_delays: Mapping[str, tuple[float, float]], count: int = 1
-) -> list[TimedPath]:
-    """The slowest path into each of the `count` latest register inputs; there is one clock."""
-    sources: dict[Pin, list[tuple[Pin, float]]] = defaultdict(list)
-    arrivals: dict[Pin, float] = {}
-    setups: dict[Pin, float] = {}
-    for start, end, *times in _WIRE.findall(sdf):
-        sources[_pin(end)].append((_pin(start), _ns(*times)))
-    outputs = {source for wires in sources.values() for source, _ in wires}
-    for text in sdf.split("(CELL\n")[1:]:
-        kind, cell = map(_plain, _CELL.findall(text)[0])
-        least_setup, least_output = block_delays.get(kind, (0, 0))
-        for start, end, *times in _ARC.findall(text):
+class TimingGraph:
+    """Arrival times in a design that has one clock."""
+
+    def __init__(self, sdf: str, corrections: Corrections) -> None:
+        self._arcs: dict[Pin, list[tuple[Pin, float]]] = defaultdict(list)
+        self._inputs: dict[str, set[Pin]] = defaultdict(set)
+        self._outputs: dict[str, set[Pin]] = defaultdict(set)
+        self._arrivals: dict[Pin, float] = {}
+        self._setups: dict[Pin, float] = {}
+        self._previous: dict[Pin, Pin] = {}
+        for start, end, *times in _WIRE.findall(sdf):
+            source, sink = _pin(start), _pin(end)
+            self._arcs[sink].append((source, _ns(*times)))
+            self._outputs[source[0]].add(source)
+            self._inputs[sink[0]].add(sink)
+        for text in sdf.split("(CELL\n")[1:]:
+            kind, cell = map(_plain, _CELL.findall(text)[0])
+            self._add_cell(cell, text, corrections.get(kind))
+        self._propagate()
+
+    def slowest(self, count: int) -> list[TimedPath]:
+        """The slowest path into each of the `count` latest register inputs."""
+        reached = self._setups.keys() & self._arrivals.keys()
+        ends = sorted((-self._arrivals[pin] - self._setups[pin], pin) for pin in reached)
+        return [self._trace(pin, -time) for time, pin in ends[:count]]
+
+    def _add_cell(self, cell: str, text: str, correction: Registered | float | None) -> None:
+        if isinstance(correction, Registered):
+            self._setups |= dict.fromkeys(self._inputs[cell], correction.setup)
+            self._arrivals |= dict.fromkeys(self._outputs[cell], correction.output)
+            return
+        arcs = _ARC.findall(text)
+        for start, end, *times in arcs:
             if _CLOCK_PORT.search(start):
-                arrivals[cell, _plain(end)] = max(_ns(*times), least_output)
+                self._arrivals[cell, _plain(end)] = _ns(*times)
             else:
-                sources[cell, _plain(end)].append(((cell, _plain(start)), _ns(*times)))
+                self._arcs[cell, _plain(end)].append(((cell, _plain(start)), _ns(*times)))
         for port, _, time in _CHECK.findall(text):
-            setups[cell, _plain(port)] = max(_ns(time), least_setup)
+            self._setups[cell, _plain(port)] = _ns(time)
+        if correction is not None and not arcs:
+            for output in self._outputs[cell]:
+                self._arcs[output] += [(pin, correction) for pin in sorted(self._inputs[cell])]
 
-    previous: dict[Pin, Pin] = {}
-    order = TopologicalSorter({pin: [source for source, _ in arcs] for pin, arcs in sources.items()})
-    for pin in order.static_order():
-        for source, delay in sources.get(pin, ()):
-            if source in arrivals and arrivals[source] + delay > arrivals.get(pin, -1):
-                arrivals[pin], previous[pin] = arrivals[source] + delay, source
+    def _propagate(self) -> None:
+        arrivals = self._arrivals
+        needs = {pin: [source for source, _ in arcs] for pin, arcs in self._arcs.items()}
+        for pin in TopologicalSorter(needs).static_order():
+            for source, delay in self._arcs.get(pin, ()):
+                if source in arrivals and arrivals[source] + delay > arrivals.get(pin, -1):
+                    arrivals[pin], self._previous[pin] = arrivals[source] + delay, source
 
-    def trace(pin: Pin, total: float) -> TimedPath:
+    def _trace(self, pin: Pin, total: float) -> TimedPath:
         steps = [(pin, total)]
-        while pin in previous:
-            pin = previous[pin]
-            if pin in outputs:
-                steps.append((pin, arrivals[pin]))
+        while pin in self._previous:
+            pin = self._previous[pin]
+            if pin in self._outputs[pin[0]]:
+                steps.append((pin, self._arrivals[pin]))
         return TimedPath(tuple(reversed(steps)))
-
-    ends = [(arrivals[pin] + setup, pin) for pin, setup in setups.items() if pin in arrivals]
-    return [trace(pin, total) for total, pin in sorted(ends, reverse=True)[:count]]
 
 
 def _ns(*picoseconds: str) -> float:

@@ -62,7 +62,7 @@ class Target:
         registers = count * (a_bits + b_bits)
         if mode := self.dsp_mode(a_bits, b_bits):
             return Resources(ff=registers, dsp=ceil_div(count, mode.products))
-        return Resources(lut=count * a_bits * b_bits * 3, ff=3 * registers)
+        return Resources(lut=count * a_bits * b_bits * 21 // 16 + registers, ff=7 * registers // 2)
 
     def shortfall(self, need: Resources) -> list[str]:
         """What `need` and the overhead ask beyond the chip; empty if they fit."""

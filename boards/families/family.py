@@ -1,5 +1,6 @@
 """What the primitives and the build flow need to know of a chip family."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +12,12 @@ from amaranth.hdl import Cat, Const, Instance, Module, Signal, Value
 from numpy.typing import NDArray
 
 from neurogate.boards.board import Board
+from neurogate.boards.timing import Corrections
 from neurogate.plan.target import BlockShape, DspMode, Resources
-from neurogate.rtl.tools import run_tool
 
 Bits = NDArray[np.uint8]
 Cell = dict[str, Any]
 """A cell of a JSON netlist, as yosys and nextpnr write it."""
-
-PLL_NAME = "pll"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +42,27 @@ class Clock:
     parameters: dict[str, int]
 
 
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """What is set only after routing, so that one routed design serves any clock."""
+
+    clock: Clock
+    constants: Mapping[str, bool]
+    """The value of each `Family.constant`, by its name in the top module."""
+
+
 class Family(ABC):
     nextpnr: ClassVar[str]
     extra: ClassVar[str | None] = None
     """The extra of this package that installs the tools."""
     modules: ClassVar[tuple[str, ...]] = ()
     """What that extra makes importable."""
-    aim_mhz: ClassVar[float]
-    """What nextpnr is asked for; the clock is chosen afterwards, from what it reached."""
     derating: ClassVar[float] = 1.0
     """The share of nextpnr's Fmax that silicon can be trusted with."""
+    corrections: ClassVar[Corrections] = {}
     constraints_file: ClassVar[str]
+    route_outputs: ClassVar[tuple[str, ...]] = ("--write", "routed.json")
+    """What nextpnr leaves for `pack`."""
     bitstream_suffix: ClassVar[str]
     constant_cell: ClassVar[tuple[str, str, str]]
     """A LUT's type, its output and the parameter that holds its table."""
@@ -77,7 +86,9 @@ class Family(ABC):
         """All that the PLL can make. Of equal frequencies, the first is the best."""
 
     @abstractmethod
-    def pll(self, board: Board, clock: Clock, pin: Value, out: Value, locked: Value) -> Instance: ...
+    def pll(
+        self, board: Board, clock: Clock, pin: Value, out: Value, locked: Value
+    ) -> Instance: ...
 
     @abstractmethod
     def synthesis(self, board: Board, *, pads: bool) -> str:
@@ -88,19 +99,18 @@ class Family(ABC):
 
     @abstractmethod
     def device_arguments(self, board: Board, *, pads: bool) -> list[str]:
-        """nextpnr's arguments for the chip; with `pads`, for its pins too."""
+        """nextpnr's arguments for the chip; with `pads`, for the constraints one folder up."""
 
     @abstractmethod
     def resources(self, used: Mapping[str, int], netlist: Mapping[str, int]) -> Resources:
         """From nextpnr's count of each kind of site, and yosys's of each type of cell."""
 
     @abstractmethod
-    def pack(self, board: Board, clock: Clock, folder: Path) -> str:
-        """Turn `routed.json` into `bitstream`, and return the tools' log."""
+    def pack(self, board: Board, patch: Patch, folder: Path) -> str:
+        """Turn the routed design into the file `bitstream`, and return the tools' log."""
 
-    def block_delays(self) -> Mapping[str, tuple[float, float]]:
-        """Setup and clock-to-output times in ns, by the type of each block that nextpnr mistimes."""
-        return {}
+    def adjust(self, cell: Cell) -> None:  # noqa: B027
+        """Mend a cell of yosys's netlist for nextpnr."""
 
     def limit_mhz(self, cell: Cell) -> float | None:
         """The data sheet's limit for the inside of a block, which nextpnr does not time."""
@@ -118,6 +128,17 @@ class Family(ABC):
         """A LUT with no inputs, whose value can still be set in the routed design."""
         kind, output, table = self.constant_cell
         return Instance(kind, ("o", output, out), ("p", table, Const(0, 16)), ("a", "keep", 1))
+
+    def patch_json(self, patch: Patch, pll: str, suffix: str, folder: Path) -> None:
+        """Patch `routed.json`, in which nextpnr has added `suffix` to the names of LUTs."""
+        path = folder / "routed.json"
+        design = json.loads(path.read_text())
+        cells = design["modules"]["top"]["cells"]
+        for name, value in patch.clock.parameters.items():
+            cells[pll]["parameters"][name] = f"{value:032b}"
+        for name, value in patch.constants.items():
+            cells[name + suffix]["parameters"][self.constant_cell[2]] = "01"[value] * 16
+        path.write_text(json.dumps(design))
 
 
 def integer(bits: Bits) -> int:
@@ -146,10 +167,3 @@ def address_18k(shape: BlockShape, row: Value, enables: Value | None = None) -> 
     if enables is None or shape.width == shape.grain:
         return Cat(Const(0, low), row)
     return Cat(widen(enables, low), row)
-
-
-def reroute(family: Family, board: Board, clock: Clock, output: list[str], folder: Path) -> str:
-    """Have nextpnr load the routed design, time it at its real clock, and write it as `output`."""
-    arguments = [*family.device_arguments(board, pads=False), "--json", "routed.json"]
-    arguments += ["--no-pack", "--no-place", "--freq", f"{clock.hz / 1e6:.6f}"]
-    return run_tool(family.nextpnr, [*arguments, *output], folder)

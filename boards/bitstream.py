@@ -1,0 +1,143 @@
+"""From a plan to a bitstream whose clock the routed design meets."""
+
+import logging
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from neurogate.boards import flow, top
+from neurogate.boards.board import Board
+from neurogate.boards.families import family_of
+from neurogate.boards.families.family import Clock
+from neurogate.boards.link import protocol
+from neurogate.boards.link.image import flash_image
+from neurogate.golden import progress
+from neurogate.golden.errors import CheckFailed, DoesNotFit, InputError
+from neurogate.plan.plan import Plan
+
+SPARE_SEEDS = 3
+"""Seeds to go on with, where those asked for fail to route or miss the clock."""
+MAX_CLOCK_HZ = 200e6
+_CLOCK_TOLERANCE = 0.03
+
+
+@dataclass(frozen=True)
+class Bitstream:
+    data: bytes
+    """For the flash: the chip's configuration, then any weights that it loads at power-up."""
+    clock_hz: float
+    routed: flow.Routed
+    seeds: int
+    """How many were tried."""
+
+
+def usable_clocks(board: Board, mhz: float | None = None) -> list[Clock]:
+    """The clocks that suit the link, slowest first; with `mhz`, only the one nearest to that."""
+    by_hz: dict[int, Clock] = {}
+    for clock in family_of(board.family).clocks(board):
+        if clock.hz <= MAX_CLOCK_HZ and _suits_link(clock, board):
+            by_hz.setdefault(round(clock.hz), clock)
+    clocks = [by_hz[hz] for hz in sorted(by_hz)]
+    if not clocks:
+        raise InputError(f"no clock of {board.name} can make {board.baud:,} baud; raise the rate")
+    if mhz is None:
+        return clocks
+    nearest = min(clocks, key=lambda clock: abs(clock.hz - 1e6 * mhz))
+    if not abs(nearest.hz / 1e6 - mhz) <= _CLOCK_TOLERANCE * nearest.hz / 1e6:
+        raise InputError(
+            f"{board.name} cannot be clocked at {mhz:g} MHz: its PLL and link run from "
+            f"{clocks[0].hz / 1e6:.4g} to {clocks[-1].hz / 1e6:.4g} MHz"
+            + (
+                f", and the nearest is {nearest.hz / 1e6:.4g}"
+                if clocks[0].hz < 1e6 * mhz < clocks[-1].hz
+                else ""
+            )
+        )
+    return [nearest]
+
+
+def make_bitstream(
+    plan: Plan, board: Board, folder: Path, clocks: Sequence[Clock], seeds: int = 1
+) -> Bitstream:
+    """Take the best of `seeds` placements, at the fastest of `clocks` that it meets.
+
+    `folder` is scratch space. `yosys.log` and `nextpnr.log` are left there even on failure.
+    """
+    family = family_of(board.family)
+    with progress.task("Synthesising"):
+        (folder / "top.il").write_text(top.top_rtlil(plan, board, clocks[0]))
+        netlist = flow.synthesise("read_rtlil top.il", board, folder, pads=True)
+    if netlist.limit_mhz < clocks[0].hz / 1e6:
+        raise _too_slow(f"the chip's blocks allow this design {netlist.limit_mhz:g} MHz", clocks)
+    (folder / family.constraints_file).write_text(family.constraints(top.top_pins(plan, board)))
+    routed, tried = _best_placement(netlist, board, clocks, seeds)
+    clock = max((c for c in clocks if c.hz <= 1e6 * routed.fmax_mhz), key=lambda c: c.hz)
+
+    with progress.task("Writing the bitstream"):
+        log = family.pack(board, top.patch_for(board, clock), routed.folder)
+    with (folder / "nextpnr.log").open("a") as file:
+        file.write(
+            f"\nneurogate: seed {routed.seed} reaches {routed.fmax_mhz:.2f} MHz with the margins; "
+            f"the PLL and the baud rate are now set for {clock.hz / 1e6:.3f} MHz.\n\n{log}"
+        )
+    data = (routed.folder / "bitstream").read_bytes()
+    if top.boots_from_flash(plan, board):
+        data = data.ljust(top.FLASH_OFFSET, b"\xff") + flash_image(plan)
+    return Bitstream(data, clock.hz, routed, tried)
+
+
+def _best_placement(
+    netlist: flow.Netlist, board: Board, clocks: Sequence[Clock], seeds: int
+) -> tuple[flow.Routed, int]:
+    """The result depends on the seeds alone, not on how many run side by side."""
+    family, least = family_of(board.family), clocks[0].hz / 1e6
+    arguments = [*family.device_arguments(board, pads=True), *family.route_outputs]
+    arguments += ["--freq", f"{least:.6f}"]
+
+    def attempt(seed: int) -> flow.Routed | CheckFailed:
+        try:
+            return flow.route(netlist, board, seed, arguments)
+        except CheckFailed as failure:
+            return failure
+
+    def speed(result: flow.Routed | CheckFailed) -> float:
+        return result.fmax_mhz if isinstance(result, flow.Routed) else 0
+
+    with progress.task("Placing and routing"), ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(attempt, range(1, seeds + 1)))
+        while max(map(speed, results)) < least and len(results) < seeds + SPARE_SEEDS:
+            if isinstance(results[0], DoesNotFit) or 0 < max(map(speed, results)) < 0.8 * least:
+                break  # No seed gains that much.
+            logging.getLogger("neurogate").info("no placement is good enough yet; trying another")
+            results.append(attempt(len(results) + 1))
+
+    best = max(results, key=speed)
+    log = flow.seed_folder(netlist, results.index(best) + 1) / "nextpnr.log"
+    (netlist.folder / "nextpnr.log").write_text(log.read_text() if log.exists() else "")
+    if isinstance(best, CheckFailed):
+        raise best
+    if best.fmax_mhz < least:
+        raise _too_slow(f"the routed design reaches {best.fmax_mhz:.1f} MHz", clocks)
+    return best, len(results)
+
+
+def _suits_link(clock: Clock, board: Board) -> bool:
+    try:
+        protocol.baud_step(clock.hz, board.baud)
+    except InputError:
+        return False
+    return True
+
+
+def _too_slow(finding: str, clocks: Sequence[Clock]) -> CheckFailed:
+    cure = (
+        "lower --clock, or leave it out for the fastest clock that is met"
+        if len(clocks) == 1
+        else "that is the least that the PLL and the link allow, so pipeline it with a higher --mhz"
+    )
+    return CheckFailed(
+        f"timing is missed, so there is no bitstream: {finding}, short of "
+        f"{clocks[0].hz / 1e6:.4g} MHz; {cure}"
+    )

@@ -1,0 +1,112 @@
+"""Synthesis, and place and route, for a board's chip."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from neurogate.boards.board import Board
+from neurogate.boards.families import family_of
+from neurogate.boards.timing import TimedPath, TimingGraph
+from neurogate.golden.errors import CheckFailed, DoesNotFit, missing_extra
+from neurogate.plan.target import Resources
+from neurogate.rtl.tools import run_tool, run_yosys
+
+NETLIST = "top.json"
+_KEPT_PATHS = 200
+_UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *(\d+) +\d+%")
+_FMAX = re.compile(r"Max frequency for clock +'.*': ([\d.]+) MHz")
+
+
+@dataclass(frozen=True)
+class Netlist:
+    """Facts about the file `NETLIST` in `folder`."""
+
+    folder: Path
+    cells: Counter[str]
+    limit_mhz: float
+    """What the data sheet allows the slowest kind of block in it."""
+
+
+@dataclass(frozen=True)
+class Routed:
+    folder: Path
+    seed: int
+    resources: Resources
+    nextpnr_mhz: float
+    fmax_mhz: float
+    """With the delays that nextpnr leaves out, the family's margin and the blocks' limits."""
+    paths: Sequence[TimedPath]
+    """Slowest first."""
+
+
+def require_tools(board: Board) -> None:
+    family = family_of(board.family)
+    if family.extra and not all(map(find_spec, family.modules)):
+        raise missing_extra(family.extra, f"building for {board.name}")
+
+
+def synthesise(read: str, board: Board, folder: Path, *, pads: bool) -> Netlist:
+    """`read` is the yosys script that loads the module `top`; `yosys.log` stays in `folder`."""
+    family = family_of(board.family)
+    script = f"{read}\n{family.synthesis(board, pads=pads)} -top top -json {NETLIST}\n"
+    run_yosys(script, folder, log="yosys.log")
+    top = json.loads((folder / NETLIST).read_text())["modules"]["top"]
+    cells = top["cells"] = {n: c for n, c in top["cells"].items() if c["type"] != "$scopeinfo"}
+    for name, cell in cells.items():
+        family.adjust(cell)
+        if bypassed := family.registers_off(cell):
+            raise CheckFailed(
+                f"the DSP {name} bypasses {', '.join(bypassed)}, so its timing cannot be trusted"
+            )
+    (folder / NETLIST).write_text(json.dumps({"modules": {"top": top}}))
+    limit = min(filter(None, map(family.limit_mhz, cells.values())), default=float("inf"))
+    return Netlist(folder, Counter(cell["type"] for cell in cells.values()), limit)
+
+
+def count_cells(netlist: Netlist, board: Board, arguments: Sequence[str] = ()) -> Resources:
+    """Pack without placing; the design need not fit."""
+    family = family_of(board.family)
+    arguments = [*family.device_arguments(board, pads=False), *arguments]
+    log = run_tool(family.nextpnr, [*arguments, "--json", NETLIST, "--pack-only"], netlist.folder)
+    return _resources(log, netlist, board)
+
+
+def route(netlist: Netlist, board: Board, seed: int, arguments: Sequence[str]) -> Routed:
+    """Place, route and time in `seed_folder`, which keeps `nextpnr.log` whatever happens."""
+    family, folder = family_of(board.family), seed_folder(netlist, seed)
+    folder.mkdir()
+    arguments = [*arguments, "--json", f"../{NETLIST}", "--seed", str(seed), "--sdf", "top.sdf"]
+    try:
+        run_tool(family.nextpnr, [*arguments, "--timing-allow-fail", "-l", "nextpnr.log"], folder)
+    except CheckFailed:
+        _check_fit(folder / "nextpnr.log", board)
+        raise
+    log = (folder / "nextpnr.log").read_text()
+    paths = TimingGraph((folder / "top.sdf").read_text(), family.corrections).slowest(_KEPT_PATHS)
+    if not paths or not (reported := _FMAX.findall(log)):
+        raise CheckFailed("the routed design has no path from one register to another to time")
+    nextpnr_mhz = float(reported[-1])
+    fmax = min(min(nextpnr_mhz, 1000 / paths[0].ns) * family.derating, netlist.limit_mhz)
+    return Routed(folder, seed, _resources(log, netlist, board), nextpnr_mhz, fmax, paths)
+
+
+def seed_folder(netlist: Netlist, seed: int) -> Path:
+    return netlist.folder / f"seed{seed}"
+
+
+def _resources(log: str, netlist: Netlist, board: Board) -> Resources:
+    used = {site: int(count) for site, count, _ in _UTILISATION.findall(log)}
+    return family_of(board.family).resources(Counter(used), netlist.cells)
+
+
+def _check_fit(log: Path, board: Board) -> None:
+    sites = _UTILISATION.findall(log.read_text()) if log.exists() else []
+    if over := [f"{used} {site} of {have}" for site, used, have in sites if int(used) > int(have)]:
+        raise DoesNotFit(
+            f"after synthesis the design needs {', '.join(over)} on {board.name}; "
+            "use fewer --lanes, a smaller network or a larger board"
+        ) from None

@@ -1,0 +1,72 @@
+"""A whole board: the engine and its link, behind a PLL and a reset."""
+
+from amaranth.hdl import ClockDomain, DomainRenamer, Module, Signal
+from amaranth.lib import cdc
+
+from neurogate.boards.board import Board
+from neurogate.boards.families import family_of
+from neurogate.boards.families.family import Clock, Patch
+from neurogate.boards.link import protocol
+from neurogate.boards.pins import pins_of
+from neurogate.boards.primitives import primitives_for
+from neurogate.boards.system import System
+from neurogate.plan.plan import Plan
+from neurogate.rtl.pipeline import delay
+from neurogate.rtl.tools import to_rtlil
+
+FLASH_OFFSET = 0x20000
+"""Past the bitstream of a UP5K, the only chip with memory that a bitstream cannot fill."""
+RESET_CYCLES = 1024
+"""An iCE40's block RAM reads zero for some 3 µs after configuration, even with the PLL locked."""
+
+
+def boots_from_flash(plan: Plan, board: Board) -> bool:
+    return board.flash and any(r.volatile and r.name in plan.contents() for r in plan.regions)
+
+
+def top_pins(plan: Plan, board: Board) -> dict[str, str]:
+    flash = boots_from_flash(plan, board)
+    return {role: pin for role, pin in pins_of(board).items() if flash or "flash" not in role}
+
+
+def top_rtlil(plan: Plan, board: Board, clock: Clock) -> str:
+    """The module `top`, whose ports are `top_pins`. It runs once `patch_for` is applied."""
+    m, family = Module(), family_of(board.family)
+    m.domains.sync = sync = ClockDomain()
+    m.domains.boot = boot = ClockDomain(reset_less=True)
+    pin, locked = Signal(name="clock"), Signal()
+    m.submodules.pll = family.pll(board, clock, pin, sync.clk, locked)
+    m.submodules.reset = DomainRenamer("boot")(_reset(locked, sync.rst))
+    m.d.comb += boot.clk.eq(sync.clk)
+
+    offset = FLASH_OFFSET if boots_from_flash(plan, board) else None
+    system = System(plan, primitives=primitives_for(board.target), flash_offset=offset)
+    m.submodules.system = system
+    step = Signal(protocol.STEP_BITS)
+    for bit in range(len(step)):
+        m.submodules[f"baud{bit}"] = family.constant(step[bit])
+    # The register keeps nextpnr from merging these LUTs into the adders that they feed.
+    m.d.comb += system.baud_step.eq(delay(m, step, name="baud_step"))
+
+    ports = {"clock": pin, "rx": system.rx, "tx": system.tx}
+    ports |= {"flash_cs": system.flash_cs_n, "flash_clk": system.flash_clk}
+    ports |= {"flash_copi": system.flash_copi, "flash_cipo": system.flash_cipo}
+    return to_rtlil(m, ports={role: (ports[role], None) for role in top_pins(plan, board)})
+
+
+def patch_for(board: Board, clock: Clock) -> Patch:
+    step = protocol.baud_step(clock.hz, board.baud)
+    return Patch(clock, {f"baud{n}": bool(step >> n & 1) for n in range(protocol.STEP_BITS)})
+
+
+def _reset(locked: Signal, reset: Signal) -> Module:
+    m = Module()
+    steady, waited, held = Signal(), Signal(range(RESET_CYCLES + 1)), Signal(init=1)
+    m.submodules.lock = cdc.FFSynchronizer(locked, steady)
+    with m.If(~steady):
+        m.d.sync += waited.eq(0)
+    with m.Elif(~waited[-1]):
+        m.d.sync += waited.eq(waited + 1)
+    m.d.sync += held.eq(~waited[-1])
+    m.d.comb += reset.eq(held)
+    return m
