@@ -99,10 +99,9 @@ class Calibration:
         layer, profile = self.network.layers[index], self.profiles[index]
         source = self._stage(widths[:-2])
         keeps = self.lossless or layer.rounding or layer.binary or profile.following is None
-        if isinstance(self.input, Coding) and keeps:
-            if kept := keep_layer(layer, source, profile, weight_bits):
-                return kept
-        return round_layer(layer, source, profile, weight_bits, bits)
+        on_grid = keeps and isinstance(self.input, Coding)
+        kept = keep_layer(layer, source, profile, weight_bits) if on_grid else None
+        return kept or round_layer(layer, source, profile, weight_bits, bits)
 
     def build(self, widths: Widths) -> Network:
         stage, network = self._stage(widths), self.network

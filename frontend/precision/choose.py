@@ -140,10 +140,10 @@ def _narrowest(calibration: Calibration, passes: Callable[[Fidelity], bool]) -> 
     while places:
         place = places.pop(0)
         narrower = (*widths[:place], widths[place] - 1, *widths[place + 1 :])
-        if narrower[place] >= (MIN_BITS if place else floor):
-            if passes(calibration.on_seen(narrower)):
-                widths = narrower
-                places.append(place)
+        allowed = narrower[place] >= (MIN_BITS if place else floor)
+        if allowed and passes(calibration.on_seen(narrower)):
+            widths = narrower
+            places.append(place)
     return widths
 
 

@@ -1,0 +1,121 @@
+"""From a table of examples to a design."""
+
+import logging
+from collections.abc import Sequence
+from itertools import pairwise
+
+from threadpoolctl import threadpool_limits
+
+from neurogate.design import Design
+from neurogate.frontend.data import Dataset, Target, read_inputs, read_training
+from neurogate.frontend.floats import FloatNetwork
+from neurogate.frontend.precision.choose import check_precision, choose_formats
+from neurogate.frontend.quality import compare
+from neurogate.frontend.sources import Data
+from neurogate.frontend.training.lean import fit_lean
+from neurogate.frontend.training.on_grid import Recipe, fit_on_grid
+from neurogate.frontend.training.plain import (
+    FEWEST_TO_VALIDATE,
+    ROBUST_DROPOUT,
+    Trained,
+    fit_floats,
+)
+from neurogate.golden.activations import Activation
+from neurogate.golden.errors import InputError
+
+HELD_OUT = 0.2
+MAX_WEIGHTS = 2**24
+_FEW_BITS = 5  # up to here, training on the grid does better than rounding afterwards
+_STEPS = ("threshold", "bipolar")
+
+
+def train(
+    data: Data,
+    target: Target = None,
+    *,
+    hidden: int | Sequence[int] | None = None,
+    activation: str | Activation = "relu",
+    bits: int | None = None,
+    tolerance: float | None = None,
+    test: Data = None,
+    task: str | None = None,
+    lean: bool = False,
+    robust: bool = False,
+    seed: int = 0,
+) -> Design:
+    """Train a network to predict `target`, and choose its formats.
+
+    `hidden` lists the hidden layers' sizes. The report compares the design with the
+    floating-point network on `test`, or else on a fifth of `data` that training did not see.
+    `lean` trains for small unrolled logic, and `robust` to withstand dead neurons.
+    """
+    check_precision(bits, tolerance)
+    if not isinstance(activation, Activation):
+        activation = Activation(activation.lower().replace("_", "-"))
+    if lean and activation.kind not in ("relu", *_STEPS):
+        raise InputError(f"--lean trains relu, threshold or bipolar neurons, not {activation.kind}")
+    if tolerance == 0:
+        raise InputError("--tolerance 0 is for importing models of integers; give one above 0")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed is a whole number from 0 to {2**32 - 1}, not {seed}")
+    samples, check, measured_on = _samples(read_training(data, target, task=task), test, seed)
+    sizes = _hidden_sizes(hidden, samples)
+    if robust and not sizes:
+        raise InputError("--robust guards against dead hidden neurons, so it needs a hidden layer")
+    # Such small products are slower on several threads, and their last bits may depend on them.
+    with threadpool_limits(1):
+        trained = fit_floats(samples, sizes, activation, robust=robust, seed=seed)
+        network = _for_hardware(trained, bits, lean, ROBUST_DROPOUT if robust else 0.0, seed)
+        model, precision = choose_formats(
+            network, samples.x, bits=bits, tolerance=tolerance, seed=seed
+        )
+        report = compare(model, trained.network(), check)
+    # Regression has no accuracy of its own; scripts that ask for it get R².
+    report = {"accuracy": report.get("r2"), "float_accuracy": report.get("float_r2")} | report
+    facts = {"measured_on": f"{len(check.x):,} {measured_on}", "target": samples.target}
+    if lean:
+        facts["nonzero_weights"] = sum(int((layer.weights != 0).sum()) for layer in model.layers)
+    return Design(model, report | facts | precision)
+
+
+def _samples(data: Dataset, test: Data, seed: int) -> tuple[Dataset, Dataset, str]:
+    if test is not None:
+        check = read_inputs(test, data.x.shape[1], data.columns, data.target, data.labels)
+        if check.y is None:
+            raise InputError(f"the test data has no column '{', '.join(data.targets)}'")
+        return data, check, "test samples"
+    if len(data.x) >= FEWEST_TO_VALIDATE:
+        kept, held = data.split(HELD_OUT, seed)
+        if len(held.x):
+            return kept, held, "held-out samples"
+    logging.getLogger("neurogate").warning(
+        "there are too few samples to hold some out, so quality is measured on the training data"
+    )
+    return data, data, "training samples"
+
+
+def _hidden_sizes(hidden: int | Sequence[int] | None, data: Dataset) -> tuple[int, ...]:
+    inputs = data.x.shape[1]
+    if hidden is None:
+        return (32 if inputs <= 256 else 64,)
+    sizes = tuple(hidden) if isinstance(hidden, Sequence) else (hidden,)
+    if sizes == (0,):
+        return ()
+    if not all(hasattr(size, "__index__") and size > 0 for size in sizes):
+        raise InputError(f"hidden layers have positive whole sizes, such as 64,32; not {hidden}")
+    count = sum(a * b for a, b in pairwise((inputs, *sizes, len(data.labels or data.targets))))
+    if count > MAX_WEIGHTS:
+        raise InputError(f"that makes {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+    return tuple(map(int, sizes))
+
+
+def _for_hardware(
+    trained: Trained, bits: int | None, lean: bool, dropout: float, seed: int
+) -> FloatNetwork:
+    kind = trained.mlp.activation.kind
+    if lean:
+        return fit_lean(trained, bits=bits, dropout=dropout, seed=seed)
+    # Any rounding after training would flip some steps, each a large error.
+    if kind in _STEPS or (kind == "relu" and bits and bits <= _FEW_BITS):
+        return fit_on_grid(trained, Recipe(*[bits or 8] * 3), dropout=dropout, seed=seed)
+    return trained.network()

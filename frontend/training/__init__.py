@@ -1,0 +1,1 @@
+"""Training on the host, in floating point and on integer grids."""

@@ -1,0 +1,148 @@
+"""Training in floating point, with every setting taken from the data."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.frontend.data import Dataset
+from neurogate.frontend.floats import FloatLayer, FloatNetwork
+from neurogate.frontend.precision.ranges import PixelGrid, is_whole
+from neurogate.frontend.training.descent import Examples, Floats, Mlp, Schedule, descend
+from neurogate.golden import progress
+from neurogate.golden.activations import Activation
+from neurogate.golden.formats import Reals
+
+ROBUST_DROPOUT = 0.3
+FEWEST_TO_VALIDATE = 40
+
+_EPOCHS = 20
+_MOST_STEPS = 40_000
+_PLENTY = 10_000  # samples beyond which the penalty matters little and is not searched for
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """From the user's units to values of about unit size."""
+
+    centre: Reals
+    spread: Reals
+
+    @classmethod
+    def of(cls, values: NDArray) -> Self:
+        centre = values.mean(axis=0, dtype=np.float64)
+        sample = values[:: max(1, values.size >> 22)]
+        spans = values.max(axis=0).astype(np.float64) - values.min(axis=0)
+        # A column that is seldom set would otherwise turn into a few huge values.
+        spread = np.maximum(sample.std(axis=0, dtype=np.float64), spans / 32)
+        return cls(centre, np.where(spans > 0, spread, np.inf))
+
+    @classmethod
+    def of_inputs(cls, x: NDArray) -> Self:
+        scaling = cls.of(x)
+        if pixels := PixelGrid.find(x):
+            spread = pixels.step * pixels.intervals / 2
+        else:
+            two_valued = is_whole(x).all(axis=0) & (x.min(axis=0) == 0) & (x.max(axis=0) == 1)
+            spread = np.where(two_valued, 0.5, scaling.spread)
+        return cls(scaling.centre, np.where(np.isinf(scaling.spread), np.inf, spread))
+
+    def __call__(self, values: NDArray) -> Floats:
+        scaled = np.empty(values.shape, np.float32)
+        np.subtract(values, self.centre, out=scaled, casting="same_kind")
+        scaled /= self.spread
+        return scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """An MLP with the scalings between it and the user's data."""
+
+    mlp: Mlp
+    inputs: Scaling
+    data: Dataset
+
+    def examples(self, data: Dataset) -> Examples:
+        assert data.y is not None and self.data.y is not None
+        if data.labels:
+            return Examples(
+                self.inputs(data.x), np.eye(len(data.labels), dtype="f")[data.classes], True
+            )
+        return Examples(self.inputs(data.x), Scaling.of(self.data.y)(data.y), False)
+
+    def dressed(self, layers: list[FloatLayer]) -> FloatNetwork:
+        """`layers` take the user's inputs; their outputs get the data's units and names."""
+        data = self.data
+        network = FloatNetwork(tuple(layers), columns=data.columns)
+        if data.labels:
+            names = tuple(f"p({label})" for label in data.labels)
+            return replace(network, output_names=names, labels=data.labels, softmax=True)
+        assert data.y is not None
+        targets = Scaling.of(data.y)
+        scale = np.where(np.isinf(targets.spread), 1e-12, targets.spread)
+        return replace(
+            network, output_scale=scale, output_offset=targets.centre, output_names=data.targets
+        )
+
+    def network(self) -> FloatNetwork:
+        mlp = self.mlp
+        weights, biases = [one.T for one in mlp.weights], list(mlp.biases)
+        first = weights[0] / self.inputs.spread
+        pairs = zip(
+            [first, *weights[1:]],
+            [biases[0] - first @ self.inputs.centre, *biases[1:]],
+            strict=True,
+        )
+        activations = [mlp.activation] * (len(weights) - 1) + [Activation()]
+        return self.dressed(
+            [FloatLayer.of(*pair, activations[i], f"layer {i + 1}") for i, pair in enumerate(pairs)]
+        )
+
+
+def schedule_for(examples: Examples, mlp: Mlp, dropout: float) -> Schedule:
+    count = len(examples.x)
+    batch = 128 if count > _PLENTY else 64
+    steps = min(max(2500 if examples.classify else 5000, _EPOCHS * count // batch), _MOST_STEPS)
+    rate = min(0.02, 0.08 / max(mlp.sizes) ** 0.5)
+    return Schedule(steps, batch, rate, 1 / max(count, 4000), dropout)
+
+
+def fit_floats(
+    data: Dataset, hidden: tuple[int, ...], activation: Activation, *, robust: bool, seed: int
+) -> Trained:
+    assert data.y is not None
+    sizes = (data.x.shape[1], *hidden, len(data.labels) or data.y.shape[1])
+    trained = Trained(Mlp(sizes, activation), Scaling.of_inputs(data.x), data)
+    examples = trained.examples(data)
+    schedule = schedule_for(examples, trained.mlp, ROBUST_DROPOUT if robust else 0.0)
+    if len(data.x) < FEWEST_TO_VALIDATE:
+        schedule = replace(schedule, penalty=1e-5)
+    elif len(data.x) <= _PLENTY or not examples.classify:
+        with progress.task("Choosing the weight penalty"):
+            schedule = replace(
+                schedule, penalty=_best_penalty(trained.mlp, examples, schedule, seed)
+            )
+    rng = np.random.default_rng(seed)
+    with progress.task("Training", schedule.steps) as advance:
+        for _ in descend(trained.mlp.randomise(rng), examples, schedule, rng):
+            advance(1)
+    return trained
+
+
+def _best_penalty(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -> float:
+    """Short runs from a strong penalty down, for as long as a fifth of the samples gains by it."""
+    order = np.random.default_rng(seed).permutation(len(examples.x))
+    check, fit = (examples.take(rows) for rows in np.split(order, [len(order) // 5]))
+    best, least = 0.0, np.inf
+    for strength in (16, 4, 1, 0.2, 0.02, 0.002):
+        trial = replace(schedule, steps=schedule.steps // 4, penalty=strength / len(order))
+        rng = np.random.default_rng(seed)
+        for _ in descend(mlp.randomise(rng), fit, trial, rng):
+            pass
+        loss = check.loss(mlp(check.x))
+        if loss > 1.05 * least:
+            break
+        if loss < least:
+            best, least = trial.penalty, loss
+    return best
