@@ -92,6 +92,10 @@ class Model(ABC):
         """The sample codes for values in the user's units, and how many values saturated."""
         return self.input.encode(values)
 
+    def remarks(self, samples: Codes, results: Codes) -> dict[str, Any]:
+        """Plain facts about a run that only this kind of design has."""
+        return {}
+
     def probes(self, rng: np.random.Generator, count: int) -> tuple[Codes, Codes]:
         """Sample codes and flags that stress the hardware: extremes first, then random ones."""
         low, high = self.input.format.low, self.input.format.high

@@ -10,6 +10,14 @@ def product_range(a: Format, b: Format) -> tuple[int, int]:
     return min(corners), max(corners)
 
 
+def sum_format(fan_in: int, inputs: Format, weights: Format, bias: Format | None = None) -> Format:
+    """The signed format of a sum whose weights and bias may be anything in their formats."""
+    low, high = (fan_in * product for product in product_range(inputs, weights))
+    if bias:
+        low, high = low + bias.low, high + bias.high
+    return Format.holding(min(low, -1), high)
+
+
 def sum_ranges(weights: Codes, low: int, high: int) -> tuple[Codes, Codes]:
     """Each row's least and greatest weighted sum of inputs from `low` to `high`."""
     positive, negative = np.maximum(weights, 0).sum(axis=1), np.minimum(weights, 0).sum(axis=1)

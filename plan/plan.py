@@ -109,6 +109,11 @@ class Plan(ABC):
         """Up to `MAX_SETTINGS` 16-bit numbers from which the planner finds this hardware again."""
         return ()
 
+    @property
+    def rest_cycles(self) -> int:
+        """Cycles after a result's last beat by which the engine is idle again."""
+        return 2
+
     def patience(self, codes: Codes) -> int:
         """More cycles than can pass with no beat on either stream while these samples run."""
         return 4 * self.latency_cycles + 1000

@@ -1,9 +1,10 @@
 """Fixed-latency datapaths behind streams."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
-from amaranth.hdl import Const, EnableInserter, Module, ShapeLike, Signal, Value
+from amaranth.hdl import Const, EnableInserter, Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -24,6 +25,21 @@ def wire(m: Module, value: Any, *, name: str, shape: ShapeLike | None = None) ->
     signal = Signal(value.shape() if shape is None else shape, name=name)
     m.d.comb += signal.eq(value)
     return signal
+
+
+def feed(m: Module, name: str, part: "Pipelined", payload: Any, valid: Any = 1) -> Any:
+    """Add an `always_ready` component to a datapath, and return its output payload."""
+    m.submodules[name] = part
+    m.d.comb += [part.i.payload.eq(payload), part.i.valid.eq(valid)]
+    return part.o.payload
+
+
+def pick(index: Value, choices: Sequence[Any]) -> Any:
+    """`choices[index]` as a tree of muxes; an index past the end gives one of them."""
+    for bit in range(len(index)):
+        pairs = zip(choices[::2], [*choices[1::2], choices[-1]], strict=False)
+        choices = [even if even is odd else Mux(index[bit], odd, even) for even, odd in pairs]
+    return Value.cast(choices[0])
 
 
 class Pipelined(wiring.Component):
@@ -47,11 +63,20 @@ class Pipelined(wiring.Component):
     def datapath(self, m: Module, payload: Any) -> Value:
         """Build exactly `latency` stages of plain `m.d.sync` logic."""
 
+    def stage(self, m: Module, value: Any, name: str) -> Any:
+        """A pipeline register; a plain wire in a component of no latency."""
+        return delay(m, value, name=name) if self.latency else wire(m, value, name=name)
+
+    def emits(self, payload: Any) -> Value:
+        """Whether this input word ends in an output word."""
+        return Const(1)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        valid = self.i.valid & self.emits(self.i.payload)
         m.d.comb += [
             self.o.payload.eq(self.datapath(m, self.i.payload)),
-            self.o.valid.eq(delay(m, self.i.valid, self.latency, name="valid", reset=True)),
+            self.o.valid.eq(delay(m, valid, self.latency, name="valid", reset=True)),
         ]
         if isinstance(self.i.ready, Const):
             return m

@@ -6,12 +6,10 @@ from amaranth.hdl import Module, Mux, Signal, Value, signed
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
+from neurogate.plan.latency import MULTIPLIER_LATENCY
 from neurogate.plan.layout import index_bits
 from neurogate.plan.memory import RamShape
 from neurogate.rtl.pipeline import delay
-
-MULTIPLIER_LATENCY = 3
-"""A DSP's input and output registers, and a register in the fabric right behind them."""
 
 
 class Multipliers(wiring.Component):

@@ -1,0 +1,34 @@
+"""What the benchmarks share. Run each as `python -m benchmarks.NAME DATA_FOLDER`."""
+
+import argparse
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("data", type=Path, help="the folder of public models and data sets")
+    return arguments
+
+
+def cpu_seconds() -> float:
+    """Processor time of this process and its finished children; other load barely moves it."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def timed(job: Callable[[], Result]) -> tuple[Result, float]:
+    """The job's result and its processor time."""
+    started = cpu_seconds()
+    result = job()
+    return result, cpu_seconds() - started
+
+
+def report(name: str, value: float, unit: str = "", target: str = "") -> None:
+    figure = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    print(f"{name:<58} {figure:>12} {unit:<12} {target and 'target: ' + target}", flush=True)

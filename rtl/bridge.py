@@ -1,0 +1,122 @@
+"""The engine's side of the addressed port."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from neurogate.plan.layout import WORD_BITS, Region, ceil_div, index_bits
+from neurogate.plan.memory import RAM_LATENCY
+from neurogate.rtl.pipeline import delay, pick
+from neurogate.rtl.ports import Bus, bus_signature
+
+
+@dataclass(frozen=True)
+class RowPort:
+    """One region's whole rows. The engine drives `r_data` with row `row` while it grants."""
+
+    row: Signal
+    w_data: Signal
+    w_en: Signal
+    r_data: Signal
+
+
+class BusBridge(wiring.Component):
+    """Gathers the port's 16-bit words into rows, and cuts rows into words.
+
+    The engine raises `grant` when it sees `request` and is idle, keeps it up as long as
+    `request`, and starts no work while either is up. `r_data` may follow `row` by up to
+    `read_latency` cycles. A write takes 2 cycles, a read about 12.
+    """
+
+    bus: Bus
+    request: Signal
+    grant: Signal
+
+    def __init__(
+        self, *, regions: Sequence[Region], address_bits: int, read_latency: int = RAM_LATENCY
+    ) -> None:
+        self._regions, self._read_latency = regions, read_latency
+        self.ports = {
+            region.name: RowPort(
+                row=Signal(range(region.rows), name=f"{region.name}_row"),
+                w_data=Signal(region.layout.bits, name=f"{region.name}_w_data"),
+                w_en=Signal(name=f"{region.name}_w_en"),
+                r_data=Signal(region.layout.bits, name=f"{region.name}_r_data"),
+            )
+            for region in regions
+        }
+        super().__init__(
+            {"bus": In(bus_signature(address_bits)), "request": Out(1), "grant": In(1)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        bus = self.bus
+        address = delay(m, bus.address, name="address")
+        held = delay(m, address, name="held")
+
+        writing = Signal()
+        m.d.sync += writing.eq(self.grant & bus.valid & bus.write & ~bus.ready)
+        written = delay(m, writing, name="written", reset=True)
+        m.d.sync += self.request.eq(bus.valid | writing | written)
+        staged = self._stage_words(m, address, writing)
+
+        answers = []
+        for region in self._regions:
+            port, word_bits = self.ports[region.name], index_bits(region.stride)
+            selected = delay(m, _within(address, region), name="selected")
+            ends_row = delay(m, address[:word_bits] == region.layout.beats - 1, name="ends_row")
+            m.d.sync += port.w_en.eq(written & selected & ends_row)
+            m.d.comb += [port.row.eq(held[word_bits:]), port.w_data.eq(staged)]
+            answers.append(Mux(selected, _select_word(m, port.r_data, held[:word_bits]), 0))
+        m.d.comb += bus.r_data.eq(delay(m, reduce(or_, answers, Const(0)), name="r_data"))
+
+        mux_stages = ceil_div(index_bits(max(region.stride for region in self._regions)), 2)
+        read_cycles = 3 + self._read_latency + mux_stages
+        waited, reading = Signal(range(read_cycles + 1)), Signal()
+        asked = self.grant & bus.valid & ~bus.write & ~bus.ready
+        m.d.sync += [
+            waited.eq(Mux(asked, waited + 1, 0)),
+            reading.eq(waited == read_cycles),
+            bus.ready.eq(self.grant & bus.valid & ~bus.ready & (bus.write | reading)),
+        ]
+        return m
+
+    def _stage_words(self, m: Module, address: Value, writing: Value) -> Value:
+        """The registers that collect a row; all regions share them."""
+        w_data = delay(m, self.bus.w_data, name="w_data")
+        beats = max(region.layout.beats for region in self._regions)
+        words = [Signal(WORD_BITS, name=f"word{k}", reset_less=True) for k in range(beats)]
+        for place, word in enumerate(words):
+            hits = [
+                _within(address, region) & (address[: index_bits(region.stride)] == place)
+                for region in self._regions
+                if place < region.layout.beats
+            ]
+            with m.If(delay(m, writing & Cat(hits).any(), name=f"hit{place}")):
+                m.d.sync += word.eq(w_data)
+        return Cat(words)
+
+
+def _within(address: Value, region: Region) -> Value:
+    span_bits = index_bits(region.span)
+    return address[span_bits:] == region.base >> span_bits
+
+
+def _select_word(m: Module, row: Value, index: Value) -> Value:
+    """A register after each four-way choice keeps wide rows off the critical path."""
+    words = [row[k * WORD_BITS : (k + 1) * WORD_BITS] for k in range(1 << len(index))]
+    for bit in range(0, len(index), 2):
+        groups = [words[start : start + 4] for start in range(0, len(words), 4)]
+        words = [
+            delay(m, pick(index[bit : bit + 2], group), name="choice")
+            if len(group[0])
+            else group[0]
+            for group in groups
+        ]
+    return words[0]

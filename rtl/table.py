@@ -1,0 +1,109 @@
+"""An activation read from a table."""
+
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed
+from amaranth.lib import memory
+
+from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.tables import GUARD_BITS, Symmetry, Table
+from neurogate.plan.latency import LOGIC_TABLE_BITS, table_latency
+from neurogate.plan.layout import Field, Layout
+from neurogate.rtl.adder_tree import AdderTree
+from neurogate.rtl.narrow import Narrow
+from neurogate.rtl.pipeline import Pipelined, delay, feed, wire
+
+
+class TableActivation(Pipelined):
+    """Twin of `Table`. Latency 2, or 10 to 12 if it interpolates; none if not `pipelined`.
+
+    The entries sit in a block RAM, or with `in_logic` (always, if not `pipelined`) in logic.
+    """
+
+    def __init__(
+        self,
+        *,
+        table: Table,
+        in_logic: bool = False,
+        pipelined: bool = True,
+        always_ready: bool = False,
+    ) -> None:
+        self._table = table
+        self._in_logic = in_logic or not pipelined or table.input.bits <= LOGIC_TABLE_BITS
+        super().__init__(
+            i_shape=Shape(table.input.bits, table.input.signed),
+            o_shape=Shape(table.output.bits, table.output.signed),
+            latency=table_latency(table) if pipelined else 0,
+            always_ready=always_ready,
+        )
+
+    def datapath(self, m: Module, payload: Any) -> Value:
+        table = self._table
+        from_lowest = Cat(payload[:-1], ~payload[-1]) if table.input.signed else payload
+        if not table.interpolates:
+            return self._look_up(m, from_lowest, [table.knots])[0]
+        if table.symmetry == Symmetry.NONE:
+            return self._interpolate(m, from_lowest, Const(0, 1))
+        # The complement of a negative code is its magnitude less one; a slope makes up the one.
+        negative = payload[-1]
+        return self._interpolate(m, Mux(negative, ~payload[:-1], payload[:-1]), negative)
+
+    def _look_up(self, m: Module, index: Value, columns: list[np.ndarray]) -> list[Value]:
+        """Two stages: each column's entry."""
+        formats = self._table.entry_formats
+        layout = Layout(tuple(Field("", format) for format in formats), 1)
+        rows = layout.integers(np.column_stack(columns))
+        if self._in_logic:
+            entry = Signal(layout.bits)
+            with m.Switch(self.stage(m, index, "index")):
+                for place, row in enumerate(rows):
+                    with m.Case(place):
+                        m.d.comb += entry.eq(row)
+        else:
+            m.submodules.entries = entries = memory.Memory(
+                shape=layout.bits, depth=len(rows), init=rows, attrs={"rom_style": "block"}
+            )
+            port = entries.read_port()
+            m.d.comb += port.addr.eq(index)
+            entry = port.data
+        entry, values = self.stage(m, entry, "entry"), []
+        for format in formats:
+            shape = Shape(format.bits, format.signed)
+            values.append(wire(m, entry[: format.bits], name="column", shape=shape))
+            entry = entry[format.bits :]
+        return values
+
+    def _interpolate(self, m: Module, place: Value, negative: Value) -> Value:
+        table, fraction_bits = self._table, self._table.fraction_bits
+        pipelined = self.latency > 0
+        place = self.stage(m, place, "place")
+        value, slope = self._look_up(
+            m, place[fraction_bits:], [table.knots[:-1], np.diff(table.knots)]
+        )
+        fraction = delay(m, place[:fraction_bits], 2 * pipelined, name="fraction")
+        negative = delay(m, negative, 3 * pipelined, name="negative")
+
+        # Shifts and adds, so that no DSP is taken from the lanes.
+        terms = [value.shift_left(fraction_bits), Mux(negative, slope, 0)]
+        terms += [Mux(fraction[bit], slope.shift_left(bit), 0) for bit in range(fraction_bits)]
+        shape = signed(max(len(term) for term in terms) + 1)
+        terms = [self.stage(m, wire(m, term, name="term", shape=shape), "term") for term in terms]
+        tree = AdderTree(count=len(terms), shape=shape, pipelined=pipelined, always_ready=True)
+        exact = feed(m, "tree", tree, Cat(terms))
+
+        mirrored = negative if table.symmetry == Symmetry.ODD else Const(0, 1)
+        mirrored = delay(m, mirrored, tree.latency + pipelined, name="mirrored")
+        shift = fraction_bits + GUARD_BITS
+        half, centre = 1 << (shift - 1), int(table.knots[0]) << fraction_bits
+        flipped = self.stage(m, Mux(mirrored, ~exact, exact), "flipped")
+        offset = self.stage(m, Mux(mirrored, half + 2 * centre + 1, half), "offset")
+        total = self.stage(m, flipped + offset, "total")
+        narrow = Narrow(
+            i_shape=total.shape(),
+            shift=shift,
+            narrowing=Narrowing.to(table.output, Rounding.FLOOR),
+            pipelined=pipelined,
+            always_ready=True,
+        )
+        return feed(m, "narrow", narrow, total)

@@ -1,0 +1,132 @@
+"""Amaranth's own simulator: slow, but it needs no compiler."""
+
+import random
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import ClockDomain, Module
+from amaranth.sim import Simulator
+
+from neurogate.boards.chip import Stalls
+from neurogate.golden import progress
+from neurogate.golden.formats import Codes
+from neurogate.plan.layout import Bytes, Words
+from neurogate.plan.plan import Plan
+from neurogate.rtl.ports import EngineBase, make_engine
+from neurogate.sim import harness
+
+Job = Callable[[Any], Awaitable[None]]
+
+
+class AmaranthPort:
+    """A `Port` on an engine whose memories start with the plan's contents."""
+
+    def __init__(
+        self, plan: Plan, vcd: Path | None = None, engine: EngineBase | None = None
+    ) -> None:
+        self._plan, self._engine = plan, engine or make_engine(plan)
+        m = Module()
+        m.domains.sync = ClockDomain()
+        m.submodules.engine = self._engine
+        self._job: Job | None = None
+        self._simulator = Simulator(m)
+        self._simulator.add_clock(1e-8)
+        self._simulator.add_testbench(self._serve)
+        self._recording = ExitStack()
+        if vcd:
+            self._recording.enter_context(self._simulator.write_vcd(str(vcd)))
+
+    async def _serve(self, ctx: Any) -> None:
+        await ctx.tick().repeat(2)
+        while True:
+            if self._job:
+                await self._job(ctx)
+                self._job = None
+            await ctx.tick()
+
+    def _run(self, job: Job) -> None:
+        self._job = job
+        while self._job:
+            self._simulator.advance()
+
+    def stream(
+        self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int
+    ) -> tuple[Bytes, Codes]:
+        i, o, result = self._engine.i, self._engine.o, self._plan.result
+        flag_shift = self._plan.sample.beat_bits
+        to_send = (
+            int.from_bytes(beat.tobytes(), "little") | int(flag) << flag_shift
+            for sample, flag in zip(beats, flags, strict=True)
+            for beat in sample
+        )
+        received: list[int] = []
+        finished: list[int] = []
+        rng = random.Random(stalls.seed)
+
+        async def job(ctx: Any) -> None:
+            beat, offered, refused, cycle, last_beat = next(to_send, None), False, None, 0, 0
+            while len(finished) < len(beats) or beat is not None:
+                if not offered and beat is not None and rng.random() >= stalls.source:
+                    ctx.set(i.payload.as_value(), beat)
+                    offered = True
+                ready = rng.random() >= stalls.sink
+                ctx.set(i.valid, offered)
+                ctx.set(o.ready, ready)
+                *_, taken, valid, payload = await ctx.tick().sample(i.ready, o.valid, o.payload)
+                cycle += 1
+                if offered and taken:
+                    beat, offered, last_beat = next(to_send, None), False, cycle
+                if refused is not None and (not valid or payload != refused):
+                    raise harness.changed_while_stalled(len(finished), cycle)
+                refused = payload if valid and not ready else None
+                if valid and ready:
+                    received.append(payload)
+                    last_beat = cycle
+                    if len(received) % result.beats == 0:
+                        finished.append(cycle)
+                        advance(1)
+                if cycle - last_beat > patience:
+                    raise harness.fell_silent(len(finished), cycle)
+            ctx.set(i.valid, 0)
+            ctx.set(o.ready, 0)
+            for _ in range(self._plan.rest_cycles):
+                await ctx.tick()
+
+        with progress.task("Simulating in Amaranth", len(beats)) as advance:
+            self._run(job)
+        raw = b"".join(payload.to_bytes(result.beat_bytes, "little") for payload in received)
+        shape = len(beats), result.beats, result.beat_bytes
+        return np.frombuffer(raw, np.uint8).reshape(shape), np.array(finished, np.int64)
+
+    def _access(self, write: bool, address: int, words: Words) -> Words:
+        bus, answers = self._engine.bus, np.zeros_like(words)
+
+        async def job(ctx: Any) -> None:
+            ctx.set(bus.valid, 1)
+            ctx.set(bus.write, write)
+            for place, word in enumerate(words.tolist()):
+                ctx.set(bus.address, address + place)
+                ctx.set(bus.w_data, word)
+                for _ in range(harness.BUS_PATIENCE):
+                    *_, ready, answers[place] = await ctx.tick().sample(bus.ready, bus.r_data)
+                    if ready:
+                        break
+                else:
+                    raise harness.bus_silent()
+            ctx.set(bus.valid, 0)
+            await ctx.tick().repeat(harness.SETTLE_CYCLES)
+
+        self._run(job)
+        return answers
+
+    def write(self, address: int, words: Words) -> None:
+        self._access(True, address, words)
+
+    def read(self, address: int, count: int) -> Words:
+        return self._access(False, address, np.zeros(count, np.uint16))
+
+    def close(self) -> None:
+        self._recording.close()

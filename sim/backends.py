@@ -1,0 +1,96 @@
+"""The places where a design can run. All give the same numbers."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from neurogate.boards.board import Board
+from neurogate.boards.chip import Chip
+from neurogate.golden.design import Model, Runner
+from neurogate.golden.errors import InputError
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.target import PORTABLE
+
+PLACES = ("golden", "sim", "amaranth", "netlist", "virtual", "board")
+
+
+def check_place(on: str) -> str:
+    if on.lower() not in PLACES:
+        raise InputError(f"cannot run on '{on}'; use {', '.join(PLACES)}")
+    return on.lower()
+
+
+def simulate(plan: Plan, on: str, board: Board | None = None, vcd: Path | None = None) -> Chip:
+    """A loaded chip in one of the simulators. Close it, or use it in a `with`."""
+    from neurogate.sim.compiler import HOW_TO_GET_A_COMPILER, find_compiler
+
+    if on == "sim" and find_compiler() is None:
+        logging.getLogger("neurogate").warning(
+            "no C++ compiler was found, so Amaranth's own simulator runs, hundreds of times "
+            "slower. For the fast one, %s",
+            HOW_TO_GET_A_COMPILER,
+        )
+        on = "amaranth"
+    if on == "amaranth":
+        from neurogate.sim.amaranth import AmaranthPort
+
+        return Chip(plan, AmaranthPort(plan, vcd))
+    if on == "virtual":
+        from neurogate.sim.virtual import virtual_chip
+
+        return virtual_chip(plan, board, vcd=vcd)
+    if on == "netlist":
+        from neurogate.sim.netlist import netlist_port
+
+        chip = Chip(plan, netlist_port(plan, board, vcd=vcd))
+        chip.load([region.name for region in plan.regions if region.volatile])
+        return chip
+    from neurogate.sim.compiled import compiled_port
+
+    chip = Chip(plan, compiled_port(plan, vcd))
+    chip.load()
+    return chip
+
+
+def open_chip(
+    model: Model,
+    on: str,
+    board: Board | None = None,
+    wishes: Wishes | None = None,
+    *,
+    port: str | None = None,
+    vcd: Path | None = None,
+) -> Chip:
+    """A loaded chip, simulated or real."""
+    on = check_place(on)
+    if on == "golden":
+        raise InputError("this needs hardware, simulated or real, and 'golden' is none")
+    if on != "board":
+        plan = make_plan(model, board.target if board else PORTABLE, wishes)
+        return simulate(plan, on, board, vcd)
+    if vcd:
+        raise InputError("a real board gives no waveform; record one on 'virtual'")
+    from neurogate.boards.host import connect
+
+    return connect(model, board, wishes or Wishes(), port)
+
+
+@contextmanager
+def open_runner(
+    model: Model,
+    on: str,
+    board: Board | None = None,
+    wishes: Wishes | None = None,
+    *,
+    port: str | None = None,
+) -> Iterator[Runner]:
+    """The golden model, or a `Chip`."""
+    if port and check_place(on) != "board":
+        raise InputError(f"a port is for running on 'board', not on '{on}'")
+    if check_place(on) == "golden":
+        yield model.start()
+    else:
+        with open_chip(model, on, board, wishes, port=port) as chip:
+            yield chip

@@ -1,0 +1,115 @@
+"""Compiled simulation, with the clock loop inside C++."""
+
+import ctypes
+from collections.abc import Mapping
+from ctypes import c_bool, c_char_p, c_uint64, c_void_p
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+
+from neurogate.boards.chip import Stalls
+from neurogate.golden import progress
+from neurogate.golden.formats import Codes
+from neurogate.plan.layout import Bytes, Words
+from neurogate.plan.plan import Plan
+from neurogate.rtl.ports import make_engine
+from neurogate.sim import harness
+from neurogate.sim.compiler import compile_simulator
+
+_BUDGET_CYCLES = 50_000
+
+
+class _Status(IntEnum):
+    DONE, RUNNING, SILENT, CHANGED_WHILE_STALLED = range(4)
+
+
+class _Run(ctypes.Structure):
+    _fields_ = (
+        *((name, c_void_p) for name in ("beats", "flags", "results", "finished")),
+        *((name, c_uint64) for name in ("samples", "sample_beats", "result_beats")),
+        *((name, c_uint64) for name in ("source_stall", "sink_stall", "random", "patience")),
+        *((name, c_uint64) for name in ("sent", "received", "cycle", "quiet")),
+        *((name, c_uint64) for name in ("offered", "refused")),
+    )
+
+
+class CompiledPort:
+    """A `Port` on the module `top` of `harness.engine_rtlil`, as `script` leaves it."""
+
+    def __init__(
+        self, plan: Plan, sources: Mapping[str, str], script: str, vcd: Path | None = None
+    ) -> None:
+        driver = Path(__file__).with_name("engine_driver.cc")
+        self._library = library = compile_simulator(sources, script, driver, waveform=bool(vcd))
+        library.engine_open.argtypes, library.engine_open.restype = [c_char_p], c_void_p
+        library.engine_close.argtypes = [c_void_p]
+        library.engine_idle.argtypes = [c_void_p, c_uint64]
+        library.engine_stream.argtypes = [c_void_p, ctypes.POINTER(_Run), c_uint64]
+        library.engine_access.argtypes = [c_void_p, c_bool, c_uint64, c_void_p, c_uint64, c_uint64]
+        self._result_shape = plan.result.beats, plan.result.beat_bytes
+        self._rest_cycles = plan.rest_cycles
+        self._handle = library.engine_open(bytes(vcd) if vcd else None)
+
+    @property
+    def _sim(self) -> int:
+        if self._handle is None:
+            raise ValueError("this simulation is closed")
+        return self._handle
+
+    def stream(
+        self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int
+    ) -> tuple[Bytes, Codes]:
+        samples = len(beats)
+        results = np.empty((samples, *self._result_shape), np.uint8)
+        finished = np.empty(samples, np.int64)
+        beats, flags = np.ascontiguousarray(beats), np.ascontiguousarray(flags)
+        run = _Run(
+            *(array.ctypes.data for array in (beats, flags, results, finished)),
+            *(samples, beats.shape[1], self._result_shape[0]),
+            *(int(stalls.source * 2**32), int(stalls.sink * 2**32), stalls.seed, patience),
+        )
+        status = self._library.engine_stream(self._sim, run, _BUDGET_CYCLES)
+        if status == _Status.RUNNING:
+            status = self._finish(run)
+        if status == _Status.SILENT:
+            raise harness.fell_silent(run.received // run.result_beats, run.cycle)
+        if status == _Status.CHANGED_WHILE_STALLED:
+            raise harness.changed_while_stalled(run.received // run.result_beats, run.cycle)
+        self._library.engine_idle(self._sim, self._rest_cycles)
+        return results, finished
+
+    def _finish(self, run: _Run) -> int:
+        status, shown = _Status.RUNNING, 0
+        with progress.task("Simulating", run.samples * run.result_beats) as advance:
+            while status == _Status.RUNNING:
+                status = self._library.engine_stream(self._sim, run, _BUDGET_CYCLES)
+                advance(run.received - shown)
+                shown = run.received
+        return status
+
+    def _access(self, write: bool, address: int, words: Words) -> Words:
+        if self._library.engine_access(
+            self._sim, write, address, words.ctypes.data, len(words), harness.BUS_PATIENCE
+        ):
+            raise harness.bus_silent()
+        self._library.engine_idle(self._sim, harness.SETTLE_CYCLES)
+        return words
+
+    def write(self, address: int, words: Words) -> None:
+        self._access(True, address, np.ascontiguousarray(words, np.uint16))
+
+    def read(self, address: int, count: int) -> Words:
+        return self._access(False, address, np.zeros(count, np.uint16))
+
+    def close(self) -> None:
+        if self._handle is not None:
+            self._library.engine_close(self._handle)
+            self._handle = None
+
+
+def compiled_port(plan: Plan, vcd: Path | None = None) -> CompiledPort:
+    """The engine with empty memories, so that one cached simulator serves all weights."""
+    source = harness.engine_rtlil(make_engine(plan, preload=()))
+    script = "read_rtlil top.il\nhierarchy -top top\nproc -norom\nflatten\nopt_clean"
+    return CompiledPort(plan, {"top.il": source}, script, vcd)

@@ -1,0 +1,108 @@
+"""Hold hardware against the golden model: every output code, and every cycle count."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from neurogate.boards.chip import Chip, Stalls
+from neurogate.golden.design import Outcome
+from neurogate.golden.formats import Codes
+
+_LISTED = 10
+_STALLS = {"a slow source": Stalls(0.6, 0.1, seed=1), "a slow sink": Stalls(0.05, 0.9, seed=2)}
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    stimulus: str
+    sample: int
+    output: str
+    expected: int
+    got: int
+    cycle: int | None
+    """When the sample's result ended, counted from the start of this stimulus."""
+
+    def __str__(self) -> str:
+        when = "" if self.cycle is None else f", cycle {self.cycle}"
+        return (
+            f"{self.stimulus}: sample {self.sample}, {self.output}{when}: "
+            f"expected {self.expected}, got {self.got}"
+        )
+
+
+@dataclass
+class Verification:
+    """`samples`, the cycles and `sim_seconds` are those of the first, unstalled pass."""
+
+    mismatches: int = 0
+    samples: int = 0
+    cycles: int | None = None
+    predicted_cycles: int = 0
+    sim_seconds: float = 0.0
+    passes: dict[str, int] = field(default_factory=dict)
+    """Samples checked, by stimulus."""
+    first_mismatches: list[Mismatch] = field(default_factory=list)
+
+
+def probe_count(chip: Chip, budget_cycles: int) -> int:
+    # Odd, so that an engine which pairs samples meets a lone one at the end.
+    return int(np.clip(budget_cycles // max(1, chip.plan.cycles_per_sample), 5, 255)) | 1
+
+
+def verify_chip(
+    chip: Chip,
+    codes: Codes | None = None,
+    flags: Codes | None = None,
+    *,
+    budget_cycles: int = 200_000,
+    seed: int = 0,
+) -> Verification:
+    """Run the user's `codes`, then about `budget_cycles` of probes in each of three more passes.
+
+    The chip must be fresh: a design with state is followed from its reset.
+    """
+    plan, result = chip.plan, Verification()
+    golden, rng = plan.model.start(), np.random.default_rng(seed)
+    count = probe_count(chip, budget_cycles)
+
+    def check(stimulus: str, codes: Codes, flags: Codes | None, stalls: Stalls | None) -> None:
+        expected = golden.compute(codes, flags)
+        started = time.perf_counter()
+        got = chip.compute(codes, flags, stalls or Stalls())
+        seconds = time.perf_counter() - started
+        _compare(result, stimulus, plan.result.names(), expected.codes, got.codes, got)
+        predicted = plan.finish_cycles(expected)
+        if stalls is None and got.finished is not None:
+            columns = predicted[:, np.newaxis], got.finished[:, np.newaxis]
+            _compare(result, stimulus, ["finishing cycle"], *columns, got)
+        if not result.passes:
+            result.samples, result.cycles, result.sim_seconds = len(codes), got.cycles, seconds
+            result.predicted_cycles = int(predicted.max(initial=0))
+        result.passes[stimulus] = len(codes)
+
+    if codes is not None:
+        check("data", codes, flags, None)
+    probes, probe_flags = plan.model.probes(rng, count)
+    check("extreme and random inputs", probes, probe_flags, None)
+    check("a lone sample", probes[-1:], probe_flags[-1:], None)
+    for stimulus, stalls in _STALLS.items():
+        probes, probe_flags = plan.model.probes(rng, count // 2 + 2)
+        if codes is not None:
+            some = rng.integers(len(codes), size=min(len(codes), count // 2))
+            some_flags = np.zeros(len(some), np.int64) if flags is None else flags[some]
+            probes = np.concatenate([codes[some], probes])
+            probe_flags = np.concatenate([some_flags, probe_flags])
+        check(stimulus, probes, probe_flags, stalls)
+    return result
+
+
+def _compare(
+    result: Verification, stimulus: str, names: list[str], expected: Codes, got: Codes, run: Outcome
+) -> None:
+    wrong = np.argwhere(expected != got)
+    result.mismatches += len(wrong)
+    for sample, column in wrong[: _LISTED - len(result.first_mismatches)].tolist():
+        cycle = None if run.finished is None else int(run.finished[sample])
+        pair = int(expected[sample, column]), int(got[sample, column])
+        result.first_mismatches.append(Mismatch(stimulus, sample, names[column], *pair, cycle))
