@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from neurogate.golden.activations import ACTIVATIONS
+from neurogate.golden.errors import DoesNotFit
+from neurogate.golden.narrowing import Rounding
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Wishes
+from neurogate.plan.target import PORTABLE
+from neurogate.sim.backends import simulate
+from neurogate.sim.verify import verify_chip
+from tests.networks import random_network
+
+
+def folded(network, width, slots=1):
+    own = make_plan(network, PORTABLE, Wishes("folded", lanes=1)).settings
+    return make_plan(network, PORTABLE, Wishes("folded", settings=(width, slots, *own[2:])))
+
+
+def assert_exact(plan, on, budget_cycles=200):
+    with simulate(plan, on) as chip:
+        result = verify_chip(chip, budget_cycles=budget_cycles)
+    assert result.mismatches == 0, "\n".join(map(str, result.first_mismatches))
+    assert result.cycles == result.predicted_cycles
+
+
+networks = st.builds(
+    random_network,
+    st.lists(st.integers(1, 9), min_size=2, max_size=4),
+    seed=st.integers(0, 999),
+    activations=st.lists(st.sampled_from(ACTIVATIONS), min_size=1, max_size=3),
+    bits=st.integers(2, 16),
+    weight_bits=st.integers(1, 16),
+    output_bits=st.integers(2, 30),
+    table_bits=st.sampled_from([3, 6, 12]),
+    signed_input=st.booleans(),
+    rounding=st.sampled_from(Rounding),
+    gains=st.booleans(),
+    classifier=st.booleans(),
+)
+
+
+@settings(max_examples=25)
+@given(networks, st.integers(1, 6), st.integers(1, 2))
+def test_any_network_on_any_lanes_matches_in_codes_and_cycles(network, width, slots):
+    assert_exact(folded(network, width, slots), "amaranth")
+
+
+@pytest.mark.parametrize(
+    ("sizes", "width", "slots"),
+    [((1, 1), 1, 1), ((2, 14), 2, 2), ((40, 3, 2), 20, 2), ((30, 20, 2), 30, 1)],
+    ids=["one of each", "held up by results", "held up by samples", "loading gives way"],
+)
+def test_cycles_are_exact_whatever_limits_the_rate(sizes, width, slots):
+    assert_exact(folded(random_network(sizes, classifier=True), width, slots), "amaranth", 500)
+
+
+@pytest.fixture(scope="module")
+def paired():
+    network = random_network((37, 21, 13, 5), activations=("relu", "tanh"), classifier=True)
+    return folded(network, 8, 2)
+
+
+def test_compiled_simulation_is_exact(paired):
+    assert_exact(paired, "sim", 50_000)
+
+
+def test_far_larger_weights_load_into_the_same_hardware_and_sum_exactly(paired):
+    layers = [
+        replace(each, weights=np.full_like(each.weights, -128), shifts=each.shifts + 3)
+        for each in paired.model.layers
+    ]
+    wishes = Wishes("folded", settings=paired.settings)
+    extreme = make_plan(replace(paired.model, layers=tuple(layers)), PORTABLE, wishes)
+    assert extreme.hardware_id == paired.hardware_id
+    assert extreme.contents_id != paired.contents_id
+    assert_exact(extreme, "sim", 5_000)
+
+
+def test_wider_weights_are_refused_by_narrower_hardware(paired):
+    wider = random_network((37, 21, 13, 5), weight_bits=9)
+    with pytest.raises(DoesNotFit, match="8 weight bits, and this design needs 9"):
+        make_plan(wider, PORTABLE, Wishes("folded", settings=paired.settings))
+
+
+def test_the_port_reads_back_every_region(paired):
+    with simulate(paired, "sim") as chip:
+        for name, rows in paired.contents().items():
+            assert np.array_equal(chip.read(name), rows)
