@@ -1,0 +1,142 @@
+"""The virtual board: a simulated `System`, reached by the real host driver over its UART pins."""
+
+import ctypes
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from ctypes import c_bool, c_char_p, c_double, c_uint8, c_uint64, c_void_p
+from pathlib import Path
+
+from amaranth.hdl import ClockDomain, Module, Signal
+
+from neurogate.boards.board import Board
+from neurogate.boards.chip import Chip
+from neurogate.boards.link import protocol
+from neurogate.boards.link.image import flash_image
+from neurogate.boards.link.port import identify, loaded_chip
+from neurogate.boards.link.session import Session
+from neurogate.boards.system import System
+from neurogate.golden.errors import CheckFailed
+from neurogate.golden.progress import task
+from neurogate.plan.plan import Plan
+from neurogate.rtl.tools import to_rtlil
+from neurogate.sim.compiler import compile_simulator
+
+FLASH_OFFSET = 0x20000
+_BOOT_CYCLES, _BOOT_CYCLES_PER_BYTE = 500_000, 1000
+"""Far more than a board takes."""
+
+
+class VirtualWire:
+    """A `Wire` to the module `top`, as `script` leaves it. Its time is the simulation's.
+
+    `top` has the pins `clk`, `rst`, `rx` and `tx`, and for a flash chip `csn`, `sck`, `copi` and
+    `cipo`.
+    """
+
+    name = "the virtual port"
+    latency = 0.0
+
+    def __init__(
+        self,
+        sources: Mapping[str, str],
+        script: str,
+        *,
+        clock_hz: float,
+        baud: int,
+        vcd: Path | None = None,
+    ) -> None:
+        self.baud, self.clock_hz = baud, clock_hz
+        here = Path(__file__).parent
+        sources = {**sources, "flash_chip.h": (here / "flash_chip.h").read_text()}
+        library = compile_simulator(sources, script, here / "board_driver.cc", waveform=bool(vcd))
+        library.board_open.argtypes, library.board_open.restype = [c_double, c_char_p], c_void_p
+        library.board_flash.argtypes = library.board_send.argtypes = [c_void_p, c_char_p, c_uint64]
+        library.board_run.argtypes = [c_void_p, c_uint64, c_uint8, c_char_p, c_uint64]
+        library.board_run.restype = library.board_cycles.restype = c_uint64
+        library.board_booted.restype = c_bool
+        self._library, self._buffer = library, ctypes.create_string_buffer(1024)
+        self._handle = c_void_p(library.board_open(clock_hz / baud, bytes(vcd) if vcd else None))
+        self.reset()
+
+    @property
+    def _board(self) -> c_void_p:
+        if not self._handle:
+            raise ValueError("this simulation is closed")
+        return self._handle
+
+    def reset(self) -> None:
+        self._library.board_reset(self._board)
+
+    def boot(self, flash: bytes) -> None:
+        """Fill the flash chip, reset the board, and wait until it has done reading."""
+        self._library.board_flash(self._board, flash, len(flash))
+        self.reset()
+        give_up = self.now() + (_BOOT_CYCLES + _BOOT_CYCLES_PER_BYTE * len(flash)) / self.clock_hz
+        with task("Booting from the simulated flash"):
+            while not self._library.board_booted(self._board):
+                if self.now() > give_up:
+                    raise CheckFailed("the simulated board never finished reading its flash")
+                self.receive(10_000 / self.clock_hz)
+
+    def send(self, data: bytes) -> None:
+        self._library.board_send(self._board, data, len(data))
+
+    def receive(self, seconds: float) -> bytes:
+        cycles, buffer = math.ceil(seconds * self.clock_hz), self._buffer
+        count = self._library.board_run(self._board, cycles, protocol.END, buffer, len(buffer))
+        return buffer[:count]  # pyright: ignore[reportReturnType]
+
+    def now(self) -> float:
+        return self._library.board_cycles(self._board) / self.clock_hz
+
+    def close(self) -> None:
+        if self._handle:
+            self._library.board_close(self._handle)
+            self._handle = c_void_p()
+
+
+def system_wire(
+    system: System, *, clock_hz: float, baud: int, vcd: Path | None = None
+) -> VirtualWire:
+    """`baud` is the host's, which need not be quite the system's."""
+    m = Module()
+    m.domains.sync = sync = ClockDomain()
+    m.submodules.system = system
+    pins = {"clk": sync.clk, "rst": sync.rst, "rx": system.rx, "cipo": system.flash_cipo}
+    outputs = system.tx, system.flash_cs_n, system.flash_clk, system.flash_copi
+    for name, output in zip(("tx", "csn", "sck", "copi"), outputs, strict=True):
+        pins[name] = Signal(name=name)
+        m.d.comb += pins[name].eq(output)
+    source = to_rtlil(m, ports={name: (pin, None) for name, pin in pins.items()})
+    script = "read_rtlil top.il\nhierarchy -top top\nproc -norom\nflatten\nopt_clean"
+    return VirtualWire({"top.il": source}, script, clock_hz=clock_hz, baud=baud, vcd=vcd)
+
+
+def wire_chip(plan: Plan, wire: VirtualWire, flash: bytes | None = None) -> Chip:
+    """The loaded chip at the end of `wire`. With a `flash`, it must load itself from that."""
+    with ExitStack() as cleanup:
+        cleanup.callback(wire.close)
+        if flash is not None:
+            wire.boot(flash)
+        session = Session(wire)
+        identity = identify(session)
+        if flash is not None and identity.tag != protocol.contents_tag(plan):
+            raise CheckFailed("the simulated board refused the image in its flash")
+        chip = loaded_chip(plan, session, identity)
+        cleanup.pop_all()
+        return chip
+
+
+def virtual_chip(plan: Plan, board: Board | None = None, vcd: Path | None = None) -> Chip:
+    """Memories start empty, so that one cached simulator serves all weights.
+
+    The clock is the slowest that makes the baud rate, which leaves the fewest cycles to simulate.
+    """
+    baud = board.baud if board else Board.baud
+    clock_hz = protocol.MIN_CLOCKS_PER_BIT * baud
+    boots = board and board.flash and any(region.volatile for region in plan.regions)
+    offset = FLASH_OFFSET if boots else None
+    system = System(plan, clock_hz=clock_hz, baud=baud, flash_offset=offset, preload=False)
+    wire = system_wire(system, clock_hz=clock_hz, baud=baud, vcd=vcd)
+    return wire_chip(plan, wire, bytes(FLASH_OFFSET) + flash_image(plan) if boots else None)

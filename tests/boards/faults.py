@@ -1,0 +1,95 @@
+"""A wire that goes wrong, and a trial of the link on it."""
+
+from collections import Counter
+
+import numpy as np
+
+from neurogate.boards.link.port import identify, loaded_chip
+from neurogate.boards.link.session import LinkError, Session
+from neurogate.golden.design import Flag
+from tests.boards.tally import Golden
+
+
+class Borrowed:
+    """The same board for one host after another."""
+
+    def __init__(self, wire):
+        self.wire, self.sent = wire, 0
+
+    def __getattr__(self, name):
+        return getattr(self.wire, name)
+
+    def send(self, data):
+        self.sent += len(data)
+        self.wire.send(data)
+
+    def close(self):
+        pass
+
+
+class Noisy(Borrowed):
+    """Spoils one byte in `spacing`, each way. One fault in 25 is a reset or a pulled plug."""
+
+    def __init__(self, wire, rng, spacing):
+        super().__init__(wire)
+        self.rng, self.spacing, self.faults, self.fatal = rng, spacing, Counter(), False
+
+    def spoil(self, data):
+        data = bytearray(data)
+        for at in np.flatnonzero(self.rng.random(len(data)) * self.spacing < 1)[::-1]:
+            kinds = ["dropped", "flipped", "doubled", "reset", "vanished"]
+            kind = str(self.rng.choice(kinds, p=[0.32, 0.32, 0.32, 0.02, 0.02]))
+            self.faults[kind] += 1
+            self.fatal |= kind in ("reset", "vanished")
+            if kind == "dropped":
+                del data[at]
+            elif kind == "flipped":
+                data[at] ^= int(
+                    self.rng.choice([1 << self.rng.integers(8), self.rng.integers(1, 256)])
+                )
+            elif kind == "doubled":
+                data.insert(at, data[at])
+            elif kind == "reset":
+                self.wire.reset()
+            else:
+                self.wire.send(bytes(data[:at]) if self.sending else b"")
+                raise LinkError("the port has vanished")
+        return bytes(data)
+
+    def send(self, data):
+        self.sending = True
+        self.wire.send(self.spoil(data))
+
+    def receive(self, seconds):
+        self.sending = False
+        # Short turns, so that a reset finds the board at any point of a frame.
+        return self.spoil(self.wire.receive(seconds * self.rng.random() / 8))
+
+
+def open_chip(plan, wire):
+    session = Session(wire)
+    return loaded_chip(plan, session, identify(session))
+
+
+def trial(plan, wire, *, faults, seed, spacing=600):
+    """Work through `faults` faults, opening the board again after each error.
+
+    Counts the faults, the `samples` answered, the `wrong` answers, and the `needless` errors: those
+    with no reset or pulled plug behind them.
+    """
+    rng = np.random.default_rng(seed)
+    noisy, counts = Noisy(wire, rng, spacing), Counter(wrong=0, needless=0)
+    while noisy.faults.total() < faults:
+        noisy.fatal = False
+        try:
+            chip, golden = open_chip(plan, noisy), Golden(plan)
+            while noisy.faults.total() < faults:
+                codes, flags = plan.samples(rng, int(rng.choice([1, 3, 40, 200])))
+                flags &= Flag.LEARN * (rng.random() < 0.3)
+                wrong = chip.compute(codes, flags).codes != golden.compute(codes, flags)
+                counts.update(samples=len(codes), wrong=int(wrong.any(axis=1).sum()))
+                if rng.random() < 0.1:
+                    counts["wrong"] += int((chip.read("table") != golden.table).sum())
+        except LinkError:
+            counts["needless"] += not noisy.fatal
+    return {**noisy.faults, **counts}
