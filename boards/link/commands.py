@@ -132,16 +132,16 @@ class Interpreter(wiring.Component):
         m.d.comb += self.bus.address.eq(address)
 
         writes, paged = _has(op, Op.WRITE), _has(op, Op.PAGE)
+        turned = pulse(m, start & paged, RAM_LATENCY, name="turning")
         m.submodules.page = page = self._primitives.ram(protocol.PAGE, self._page)
         m.d.comb += [
             page.r_addr.eq(address),
             page.w_addr.eq(address[: index_bits(protocol.TAG_WORDS)]),
             page.w_data.eq(self.bus.w_data),
-            page.w_en.eq(start & paged & writes),
+            page.w_en.eq(turned & writes),
         ]
         flag(m, self.bus.valid, set=start & ~paged, clear=self.bus.ready)
         m.d.comb += self.bus.write.eq(writes)
-        turned = pulse(m, start & paged, RAM_LATENCY, name="turning")
         answered = pulse(m, self.bus.valid & self.bus.ready | turned, name="answered")
         word = Signal(WORD_BITS, reset_less=True)
         with m.If(self.bus.valid | turned):

@@ -1,7 +1,7 @@
 """A toy engine that shows any byte that the link loses, changes or repeats.
 
 Each result is the sum of all samples so far and of one row of a table; a sample with `LEARN` also
-adds 1 to that row. It takes `pause` cycles to answer.
+adds 1 to that row. The answer takes `pause` cycles, the sample's last field.
 """
 
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from functools import cached_property
 from unittest import mock
 
 import numpy as np
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import memory
 
 from neurogate.golden.design import Flag
@@ -76,15 +76,16 @@ class TallyPlan(Plan):
 
 class Golden:
     def __init__(self, plan):
-        self.table, self.sums, self.row = plan.contents()["table"], 0, 0
+        self.table, self.size, self.sum, self.row = plan.contents()["table"], 2 * plan.words, 0, 0
 
     def compute(self, codes, flags):
         results = []
         for sample, flag in zip(codes, flags, strict=True):
-            self.sums = (self.sums + sample[:-1] + self.table[self.row]) % 2**16
+            whole = int.from_bytes(sample[:-1].astype("<u2").tobytes(), "little")
+            self.sum = (self.sum + whole + int(self.table[self.row, 0])) % 2 ** (8 * self.size)
             self.table[self.row] = (self.table[self.row] + (flag & Flag.LEARN)) % 2**16
             self.row = (self.row + 1) % ROWS
-            results.append(self.sums)
+            results.append(np.frombuffer(self.sum.to_bytes(self.size, "little"), "<u2"))
         return np.array(results)
 
 
@@ -102,7 +103,7 @@ class Engine(EngineBase):
             with m.State("take"):
                 m.d.comb += self.i.ready.eq(1)
                 with m.If(self.i.valid):
-                    m.d.sync += sample.word_select(beat, plan.sample_beat).eq(self.i.payload.data)
+                    m.d.sync += sample.eq(Cat(sample[plan.sample_beat :], self.i.payload.data))
                     m.d.sync += [beat.eq(beat + 1), learn.eq(self.i.payload.flags[0])]
                     with m.If(beat == plan.sample.beats - 1):
                         m.next = "add"
@@ -114,9 +115,7 @@ class Engine(EngineBase):
                 m.d.comb += [write.en.eq(bus.write), bus.ready.eq(1)]
                 m.next = "take"
             with m.State("add"):
-                for k in range(plan.words):
-                    total = sums.word_select(k, 16)
-                    m.d.sync += total.eq(total + sample.word_select(k, 16) + read.data)
+                m.d.sync += sums.eq(sums + sample + read.data)
                 m.d.comb += [write.addr.eq(row), write.data.eq(read.data + 1), write.en.eq(learn)]
                 m.d.sync += [row.eq(row + 1), beat.eq(0), pause.eq(sample[16 * plan.words :])]
                 m.next = "pause"

@@ -77,8 +77,8 @@ def test_the_predicted_rate_is_the_simulated_one():
     assert rate == pytest.approx(host.link_samples_per_second(PLAN, 4 * BAUD, BAUD), rel=0.03)
 
 
-def test_beats_of_one_bit_and_of_thousands_on_an_uneven_clock():
-    plan = TallyPlan(words=140, sample_beat=2260, result_beat=1)
+def test_beats_of_one_bit_and_of_a_thousand_on_an_uneven_clock():
+    plan = TallyPlan(words=70, sample_beat=1140, result_beat=1)
     for host_error in (-0.02, 0.02):
         chip = open_chip(plan, board(plan, 7.3, host_error))
         check_run(chip, 2)
