@@ -1,0 +1,78 @@
+"""Hand a design over as Verilog."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from neurogate.golden.files import PathLike, atomic_folder
+from neurogate.golden.progress import task
+from neurogate.rtl.export.bundle import make_bundle
+from neurogate.verbs.hardware import Hardware, plan_hardware
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+DEFAULT_NAME = "neurogate_top"
+_TINY_TAPEOUT_MHZ = 50
+
+
+@dataclass(frozen=True)
+class Export:
+    """`gates` and `tiles` are estimates, for Tiny Tapeout only."""
+
+    module: str
+    verilog: Path
+    testbench: Path
+    datasheet: Path
+    engine: str
+    latency_cycles: int
+    cycles_per_sample: float
+    gates: int | None = None
+    tiles: int | None = None
+
+
+def for_a_chip(design: "Design", hardware: Hardware, mhz: float | None = None) -> Hardware:
+    """A chip has no RAM blocks, so unless told otherwise its weights become adders."""
+    chosen: Hardware = {**hardware}
+    if "unrolled" in design.model.engines and not (chosen.get("engine") or chosen.get("lanes")):
+        chosen["engine"] = "unrolled"
+    if chosen.get("engine") == "unrolled" and chosen.get("mhz") is None:
+        chosen["mhz"] = mhz
+    return chosen
+
+
+def verilog(
+    design: "Design",
+    output: PathLike,
+    *,
+    name: str = DEFAULT_NAME,
+    bus: bool = False,
+    tinytapeout: bool = False,
+    period: int | None = None,
+    **hardware: Unpack[Hardware],
+) -> Export:
+    """Write the module `name`, its data sheet and its self-checking testbench into `output`.
+
+    The ports are AXI4-Stream; `bus` adds the addressed port. `tinytapeout` gives Tiny Tapeout's
+    instead, and `period` parallel ports with a timer that takes a sample every so many cycles.
+    """
+    if tinytapeout:
+        hardware = for_a_chip(design, hardware, _TINY_TAPEOUT_MHZ)
+    plan, _ = plan_hardware(design.model, **hardware)
+    with atomic_folder(output) as folder, task("Writing Verilog"):
+        bundle = make_bundle(plan, name, bus=bus, tinytapeout=tinytapeout, period=period)
+        for file, text in bundle.files.items():
+            (folder / file).write_text(text, "utf-8", newline="\n")
+    module, tiles = bundle.module, bundle.tiles
+    if module not in (name, f"tt_um_{name}"):
+        logging.getLogger("neurogate").info("%r cannot name the module, so it is %s", name, module)
+    return Export(
+        module,
+        *(Path(output, f"{module}{ending}") for ending in (".v", "_tb.v", ".md")),
+        engine=plan.engine,
+        latency_cycles=plan.latency_cycles,
+        cycles_per_sample=period or plan.cycles_per_sample,
+        gates=tiles.gates if tiles else None,
+        tiles=tiles.count if tiles else None,
+    )

@@ -1,0 +1,98 @@
+"""A design as one flat module of word-wide cells, with a name for each."""
+
+import json
+import re
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from neurogate.rtl.export.operators import Bits, Cell
+from neurogate.rtl.tools import run_yosys, to_rtlil
+
+# `-sat` finds the registers that a tied-off port leaves constant, so that memories become tables.
+SIMPLIFY = """
+read_rtlil top.il
+hierarchy -top top
+proc -norom
+delete t:$print t:$check
+setattr -set is_port 1 x:*
+flatten -noscopeinfo
+opt
+opt_dff -sat
+opt
+opt_mem
+memory_nordff
+opt
+wreduce
+opt_clean
+memory_collect
+"""
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    is_input: bool
+    bits: Bits
+
+
+class Netlist:
+    """An input in `optional` is left out if nothing reads it."""
+
+    def __init__(self, top: Any, optional: tuple[str, ...] = ()) -> None:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            (folder / "top.il").write_text(to_rtlil(top, ports=top.pins()))
+            run_yosys(SIMPLIFY + "write_json top.json", folder)
+            module = json.loads((folder / "top.json").read_text())["modules"]["top"]
+        self.cells: dict[str, Cell] = dict(sorted(module["cells"].items(), key=_natural))
+        ports = [
+            Port(name, module["ports"][name]["direction"] == "input", module["ports"][name]["bits"])
+            for name in top.pins()
+        ]
+        read = {bit for cell in self.cells.values() for bit in _connected(cell)}
+        read |= {bit for port in ports if not port.is_input for bit in port.bits}
+        self.ports = [p for p in ports if p.name not in optional or not read.isdisjoint(p.bits)]
+
+        self._initial: dict[int | str, str] = {}
+        self._names: dict[int | str, list[tuple[str, dict[str, Any], int]]] = defaultdict(list)
+        for name, wire in module["netnames"].items():
+            values = wire["attributes"].get("init", "")[::-1]
+            self._initial |= {b: v for b, v in zip(wire["bits"], values, strict=False) if v != "x"}
+            if not re.search(r"(^|\.)\\?\$", name):
+                for place, bit in enumerate(wire["bits"]):
+                    self._names[bit].append((name, wire, place))
+
+    def initial(self, bits: Bits) -> Bits | None:
+        """A register's value at power-up, if it has one."""
+        if self._initial.keys().isdisjoint(bits):
+            return None
+        return [self._initial.get(bit, "0") for bit in bits]
+
+    def name_of(self, bits: Bits, scope: str) -> str | None:
+        """The best of the names that the design gave these bits, with its path of dots."""
+
+        def merit(choice: tuple[str, dict[str, Any], int]) -> tuple[Any, ...]:
+            name, wire, _ = choice
+            foreign = name.rpartition(".")[0] != scope
+            return foreign, "is_port" in wire["attributes"], wire["bits"] != bits, len(name), name
+
+        if not self._names[bits[0]]:
+            return None
+        name, _, place = min(self._names[bits[0]], key=merit)
+        return re.sub(r"\$\d+", "", name) + (f"_bit{place}" if place else "")
+
+
+def scope_of(cell_name: str) -> str:
+    """The path of the submodule that a cell came from."""
+    return cell_name.removeprefix("$flatten").replace("\\", "").rpartition(".$")[0]
+
+
+def _connected(cell: Cell) -> Bits:
+    return [bit for bits in cell["connections"].values() for bit in bits]
+
+
+def _natural(item: tuple[str, Cell]) -> list[str]:
+    return [part.zfill(9) if part.isdigit() else part for part in re.split(r"(\d+)", item[0])]

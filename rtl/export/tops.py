@@ -1,0 +1,149 @@
+"""The ports that an export puts around an engine."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, ClockDomain, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from neurogate.golden.design import FLAG_BITS
+from neurogate.plan.layout import WORD_BITS, Layout
+from neurogate.plan.plan import Plan
+from neurogate.rtl.export.gearbox import Join, Split, position
+from neurogate.rtl.ports import EngineBase, make_engine
+
+
+class Top(wiring.Component):
+    """An engine, preloaded, behind flat pins that include its clock and reset."""
+
+    def __init__(self, plan: Plan, members: dict[str, wiring.Member]) -> None:
+        self.plan = plan
+        super().__init__({"clk": In(1), **members})
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)  # The pins are attributes that a type checker cannot see.
+
+    def pins(self) -> dict[str, tuple[Signal, None]]:
+        return {name: (getattr(self, name), None) for name in self.signature.members}
+
+    def start(self, reset: Any) -> tuple[Module, EngineBase]:
+        m = Module()
+        m.domains.sync = sync = ClockDomain()
+        m.d.comb += [sync.clk.eq(self.clk), sync.rst.eq(reset)]
+        m.submodules.engine = engine = make_engine(self.plan)
+        return m, engine
+
+
+class AxiStream(Top):
+    """With `bus`, the addressed port is brought out too."""
+
+    def __init__(self, plan: Plan, *, bus: bool = False) -> None:
+        members = {
+            "rst": In(1),
+            "s_axis_tdata": In(8 * plan.sample.beat_bytes),
+            "s_axis_tuser": In(FLAG_BITS),
+            "s_axis_tlast": In(1),
+            "s_axis_tvalid": In(1),
+            "s_axis_tready": Out(1),
+            "m_axis_tdata": Out(8 * plan.result.beat_bytes),
+            "m_axis_tlast": Out(1),
+            "m_axis_tvalid": Out(1),
+            "m_axis_tready": In(1),
+        }
+        self._requests = {"valid": 1, "write": 1, "address": max(1, plan.address_bits)}
+        self._requests = self._requests | {"w_data": WORD_BITS} if bus else {}
+        self._answers = {"ready": 1, "r_data": WORD_BITS} if bus else {}
+        members |= {f"bus_{name}": In(bits) for name, bits in self._requests.items()}
+        members |= {f"bus_{name}": Out(bits) for name, bits in self._answers.items()}
+        super().__init__(plan, members)
+
+    def elaborate(self, platform: object) -> Module:
+        m, engine = self.start(self.rst)
+        _, last = position(m, self.plan.result.beats, engine.o.valid & engine.o.ready)
+        m.d.comb += [
+            engine.i.payload.data.eq(self.s_axis_tdata),
+            engine.i.payload.flags.eq(self.s_axis_tuser),
+            engine.i.valid.eq(self.s_axis_tvalid),
+            self.s_axis_tready.eq(engine.i.ready),
+            self.m_axis_tdata.eq(engine.o.payload),
+            self.m_axis_tlast.eq(last),
+            self.m_axis_tvalid.eq(engine.o.valid),
+            engine.o.ready.eq(self.m_axis_tready),
+        ]
+        for name in self._requests:
+            m.d.comb += getattr(engine.bus, name).eq(getattr(self, f"bus_{name}"))
+        for name in self._answers:
+            m.d.comb += getattr(self, f"bus_{name}").eq(getattr(engine.bus, name))
+        return m
+
+
+class TinyTapeout(Top):
+    """Each beat as bytes, lowest first: in on `ui_in` and out on `uo_out`, handshakes on `uio`."""
+
+    def __init__(self, plan: Plan) -> None:
+        inputs = {"rst_n": In(1), "ena": In(1), "ui_in": In(8), "uio_in": In(8)}
+        super().__init__(plan, inputs | {name: Out(8) for name in ("uo_out", "uio_out", "uio_oe")})
+
+    def elaborate(self, platform: object) -> Module:
+        m, engine = self.start(~self.rst_n)
+        sample, result = self.plan.sample, self.plan.result
+        m.submodules.gather = gather = Join(bits=8, parts=sample.beat_bytes)
+        m.submodules.scatter = scatter = Split(bits=8, parts=result.beat_bytes)
+        _, last = position(m, result.beats * result.beat_bytes, scatter.o.valid & scatter.o.ready)
+        _feed(m, gather.o, engine, flags=self.uio_in[2:4])
+        _drain(m, engine, scatter.i)
+        m.d.comb += [
+            gather.i.payload.eq(self.ui_in),
+            Cat(gather.i.valid, scatter.o.ready).eq(self.uio_in),
+            self.uo_out.eq(scatter.o.payload),
+            self.uio_out[4:].eq(Cat(gather.i.ready, scatter.o.valid, last)),
+            self.uio_oe.eq(0xF0),
+        ]
+        return m
+
+
+class Timed(Top):
+    """Takes `x` at the end of each `period`, in the cycle that `sampling` marks.
+
+    `y` changes `plan.latency_cycles` clock edges later, and `updated` marks its first cycle.
+    """
+
+    def __init__(self, plan: Plan, *, period: int) -> None:
+        self._period = period
+        x, y = In(plan.sample.bits), Out(plan.result.bits)
+        super().__init__(
+            plan, {"rst": In(1), "x": x, "sampling": Out(1), "y": y, "updated": Out(1)}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, engine = self.start(self.rst)
+        m.submodules.scatter = scatter = Split(**_beats(self.plan.sample))
+        m.submodules.gather = gather = Join(**_beats(self.plan.result))
+        _feed(m, scatter.o, engine, flags=0)
+        _drain(m, engine, gather.i)
+
+        _, due = position(m, self._period, ~self.rst)
+        m.d.sync += self.sampling.eq(due)
+        held = Signal.like(self.x, reset_less=True)
+        with m.If(self.sampling):
+            m.d.sync += [held.eq(self.x), scatter.i.valid.eq(1)]
+        with m.Elif(scatter.i.ready):
+            m.d.sync += scatter.i.valid.eq(0)
+        m.d.comb += [scatter.i.payload.eq(held), gather.o.ready.eq(1)]
+        m.d.sync += self.updated.eq(gather.o.valid)
+        m.d.sync += self.y.eq(Mux(gather.o.valid, gather.o.payload, self.y))
+        return m
+
+
+def _beats(layout: Layout) -> dict[str, int]:
+    return {"bits": layout.beat_bits, "parts": layout.beats}
+
+
+def _feed(m: Module, source: Any, engine: EngineBase, *, flags: Any) -> None:
+    m.d.comb += [engine.i.payload.data.eq(source.payload), engine.i.payload.flags.eq(flags)]
+    m.d.comb += [engine.i.valid.eq(source.valid), source.ready.eq(engine.i.ready)]
+
+
+def _drain(m: Module, engine: EngineBase, sink: Any) -> None:
+    m.d.comb += sink.payload.eq(engine.o.payload)
+    m.d.comb += [sink.valid.eq(engine.o.valid), engine.o.ready.eq(sink.ready)]
