@@ -1,0 +1,66 @@
+"""How large an unrolled design is: at a glance from its weights, or closely from its schedule."""
+
+import math
+
+import numpy as np
+
+from neurogate.golden.design import Model
+from neurogate.golden.formats import Codes
+from neurogate.golden.network import Network
+from neurogate.golden.tables import Table
+from neurogate.plan.target import Resources
+from neurogate.plan.unrolled import costs
+from neurogate.plan.unrolled.network import live_weights
+from neurogate.plan.unrolled.schedule import Schedule
+from neurogate.plan.unrolled.sharing import digit_counts
+
+LONGEST_REGISTER_LINE = 16
+"""A longer delay goes in a memory."""
+
+
+def rough_cells(model: Model) -> int:
+    """Instant, and usually within a third of the packed cells."""
+    if isinstance(model, Network):
+        layers = zip(model.layers, live_weights(model), model.sources, strict=True)
+        return round(
+            sum(
+                _sum_cells(weights, source.bits)
+                + np.count_nonzero(weights.any(axis=1)) * _neuron_cells(layer.table, layer.gains)
+                for layer, weights, source in layers
+            )
+        )
+    raise NotImplementedError
+
+
+def _sum_cells(weights: Codes, input_bits: int) -> float:
+    digits = int(digit_counts(weights).sum())
+    # The more neurons use an input, and the more digits they give it, the more is shared.
+    uses = digits / max(1, np.count_nonzero(weights.any(axis=0)))
+    return digits * min(1.0, 1.25 * max(uses, 1) ** -0.225) * (input_bits + 7.5)
+
+
+def _neuron_cells(table: Table | None, gains: Codes | None) -> float:
+    cells = 15 if gains is None else 100
+    if table is None:
+        return cells
+    return cells + table.storage_bits / 14 + (200 + 30 * table.fraction_bits) * table.interpolates
+
+
+def resources(schedule: Schedule, family: str, result_bits: int, skid: bool) -> Resources:
+    ops = list(schedule.stage)
+    lut = sum(costs.cells(op, family) for op in ops) + result_bits * skid + 6
+    ff = schedule.register_bits + schedule.depth + result_bits * skid
+    bram = 0
+    for state in schedule.states:
+        if state.depth > LONGEST_REGISTER_LINE:
+            lut, ff = lut + 40, ff + 2 * state.bits + 20
+            bram += math.ceil(state.depth * state.bits / (4096 if family == "ice40" else 16384))
+        else:
+            ff += state.bits * state.depth
+    if family == "ice40":
+        # A cell is a LUT and its register, so a register that follows no logic takes a cell.
+        lut += costs.inverters(ops)
+        lut += ff - sum(
+            min(op.bits, costs.cells(op, family)) for op, wait in schedule.waits.items() if wait
+        )
+    return Resources(lut=round(lut), ff=ff, bram=bram)

@@ -1,0 +1,124 @@
+"""The plan of the unrolled engine."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from neurogate.golden import progress
+from neurogate.golden.design import Model, Outcome
+from neurogate.golden.errors import DoesNotFit, InputError
+from neurogate.golden.formats import Codes, Format
+from neurogate.golden.network import Network
+from neurogate.plan.layout import Field, Layout
+from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.target import Resources, Target
+from neurogate.plan.unrolled import costs, estimate
+from neurogate.plan.unrolled.network import unroll_network
+from neurogate.plan.unrolled.ops import Add
+from neurogate.plan.unrolled.schedule import Schedule, schedule
+
+MAX_CELLS = 250_000
+"""The limit where no chip sets one: three times the largest ECP5."""
+_ROUGH_MARGIN = 1.5  # a rough estimate this far over the limit needs no closer look
+
+
+@dataclass(frozen=True, eq=False)
+class UnrolledPlan(Plan):
+    """`mhz` is the clock on an ECP5 that the stages are cut for; 0 means one stage."""
+
+    engine: ClassVar[str] = "unrolled"
+
+    model: Model
+    target: Target
+    mhz: int
+    schedule: Schedule
+    result_fields: tuple[Field, ...]
+
+    @cached_property
+    def sample(self) -> Layout:
+        field = Field("x", self.model.input.format, self.model.input.size)
+        return Layout((field,), field.bits)
+
+    @cached_property
+    def result(self) -> Layout:
+        return Layout(self.result_fields, sum(field.bits for field in self.result_fields))
+
+    @property
+    def skid(self) -> bool:
+        """Whether a spare result register stands between back-pressure and the pipeline."""
+        return self.mhz > 0
+
+    @property
+    def hardware(self) -> Any:
+        return [self.model, self.skid, self.schedule.depth, self.schedule.interval]
+
+    @property
+    def settings(self) -> tuple[int, ...]:
+        return (self.mhz,)
+
+    @cached_property
+    def resources(self) -> Resources:
+        return estimate.resources(self.schedule, self.target.family, self.result.bits, self.skid)
+
+    @property
+    def cycles_per_sample(self) -> float:
+        return self.schedule.interval
+
+    @property
+    def latency_cycles(self) -> int:
+        return self.schedule.depth + 1
+
+    def finish_cycles(self, golden: Outcome) -> Codes:
+        return np.arange(len(golden.codes)) * self.schedule.interval + self.latency_cycles
+
+    def summary(self) -> dict[str, Any]:
+        adders = [op for op in self.schedule.stage if isinstance(op, Add) and op.chain]
+        return {
+            "adders": len(adders),
+            "adder_bits": sum(op.chain for op in adders),
+            "stages": self.schedule.depth,
+            "pipelined_for_mhz": round(self.mhz / costs.SLOWDOWN.get(self.target.family, 1)),
+        }
+
+
+def plan(model: Model, target: Target, wishes: Wishes) -> UnrolledPlan:
+    if wishes.lanes is not None:
+        raise InputError("the unrolled engine has no lanes: every neuron is its own logic")
+    limit = MAX_CELLS if target.capacity is None else target.capacity.lut
+    if (rough := estimate.rough_cells(model)) > limit * _ROUGH_MARGIN:
+        raise _too_large(model, target, f"about {rough:,} logic cells of {limit:,}")
+    mhz = _clock(target, wishes)
+    assert isinstance(model, Network)
+    with progress.task("Unrolling"):
+        results = unroll_network(model)
+        fields = [Field("y", model.layers[-1].output, model.output.size)]
+        if model.labels:
+            fields.append(Field("winner", Format.holding(0, len(model.labels) - 1)))
+        stages = schedule(results, 1000 / mhz - costs.REGISTER_NS if mhz else math.inf)
+    found = UnrolledPlan(model, target, mhz, stages, tuple(fields))
+    if found.resources.lut > limit:
+        raise _too_large(model, target, f"about {found.resources.lut:,} logic cells of {limit:,}")
+    if short := target.shortfall(found.resources):
+        raise _too_large(model, target, "with the link, about " + " and ".join(short))
+    return found
+
+
+def _clock(target: Target, wishes: Wishes) -> int:
+    if wishes.settings:
+        return wishes.settings[0]
+    if wishes.mhz is None:
+        return round(costs.DEFAULT_MHZ)
+    return math.ceil(wishes.mhz * costs.SLOWDOWN.get(target.family, 1))
+
+
+def _too_large(model: Model, target: Target, need: str) -> DoesNotFit:
+    place = "at all" if target.capacity is None else f"on the {target.name}"
+    way_out = (
+        "Use the folded engine (`--engine folded`), or `train --lean` for a smaller network"
+        if "folded" in model.engines
+        else "The folded engine takes only plain feed-forward networks: use fewer neurons or bits"
+    )
+    return DoesNotFit(f"the network is too large to unroll {place}: it needs {need}. {way_out}")

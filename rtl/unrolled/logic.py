@@ -1,0 +1,67 @@
+"""The logic of each operation, written so that it maps tightly to LUTs and carry chains."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Module, Mux, Value
+
+from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.plan.unrolled import ops
+from neurogate.rtl.narrow import Narrow
+from neurogate.rtl.pipeline import feed
+from neurogate.rtl.table import logic_table
+
+
+def fitted(value: Any, bits: int) -> Value:
+    """The low `bits` bits of a value, extended by its sign if it has fewer."""
+    if len(value) >= bits:
+        return value[:bits]
+    fill = value[-1] if value.shape().signed else Const(0, 1)
+    return Cat(value, fill.replicate(bits - len(value)))
+
+
+def logic(m: Module, op: ops.Op, operands: Sequence[Any], name: str, *, chained: bool) -> Value:
+    """`chained` says that an operand comes straight from other logic, not from a register."""
+    x = operands[0]
+    match op:
+        case ops.Add():
+            return _add(op, x, operands[1], chained)
+        case ops.Less():
+            # The sign of a difference; a comparison would add logic that tests for equality.
+            return (fitted(x, op.chain) - fitted(operands[1], op.chain))[op.chain - 1]
+        case ops.Select():
+            return Mux(*operands)
+        case ops.Shift():
+            return x.shift_left(op.places)
+        case ops.Field():
+            return fitted(x, op.start + op.bits)[op.start :]
+        case ops.Known():
+            return x
+        case ops.EvenTie():
+            whole = fitted(x, op.shift + op.bits)
+            return Cat(whole[op.shift] & whole[: op.shift].any(), whole[op.shift + 1 :])
+        case ops.Saturate():
+            narrowing = Narrowing.to(op.limits, Rounding.FLOOR)
+            narrow = Narrow(
+                i_shape=x.shape(), shift=0, narrowing=narrowing, pipelined=False, always_ready=True
+            )
+            return feed(m, f"{name}_narrow", narrow, x)
+        case ops.Lookup():
+            source = op.operands[0]
+            codes = np.clip(source.format.codes(), source.low, source.high)
+            entries = np.roll(op.entries[codes - source.low], source.format.low)
+            return logic_table(x.as_unsigned(), entries.tolist(), op.bits)
+    raise TypeError(f"{type(op).__name__} has no logic")
+
+
+def _add(op: ops.Add, a: Any, b: Any, chained: bool) -> Value:
+    whole = fitted(a, op.bits)
+    low, a, b = whole[: op.shift], whole[op.shift :], fitted(b, max(0, op.bits - op.shift))
+    if not op.chain:
+        return Cat(low, b)
+    # yosys merges adders that feed each other into one tree of LUTs, at twice the cells. A spare
+    # low bit hides the link; it is trimmed again before the chains are mapped.
+    spare = Const(0, int(chained))
+    a, b = Cat(spare, a), Cat(spare, b)
+    return Cat(low, (a - b if op.subtract else a + b)[len(spare) : len(a)])
