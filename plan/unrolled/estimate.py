@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from neurogate.golden.circuit import Circuit
 from neurogate.golden.design import Model
 from neurogate.golden.formats import Codes
 from neurogate.golden.network import Network
@@ -29,7 +30,13 @@ def rough_cells(model: Model) -> int:
                 for layer, weights, source in layers
             )
         )
-    raise NotImplementedError
+    assert isinstance(model, Circuit)
+    cells = 0.0
+    for group in model.groups:
+        bits = max((model.formats[signal].bits for signal in group.signals), default=1)
+        cells += _sum_cells(group.weights, bits) + group.size * _neuron_cells(group.table, None)
+        cells += sum(2 * bits * bits * len(product.shifts) for product in group.products)
+    return round(cells)
 
 
 def _sum_cells(weights: Codes, input_bits: int) -> float:

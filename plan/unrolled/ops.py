@@ -59,6 +59,14 @@ class State(Op):
         super().__init__(min(low, initial), max(high, initial))
 
 
+class Elapsed(Op):
+    """1 once `steps` samples have gone before this one, since reset or a sample with `reset`."""
+
+    def __init__(self, reset: Op, steps: int) -> None:
+        self.steps = steps
+        super().__init__(0, 1, reset)
+
+
 class Shift(Op):
     """`x * 2**places`, rounded down."""
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neurogate.golden import progress
+from neurogate.golden.circuit import Circuit
 from neurogate.golden.design import Model, Outcome
 from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.golden.formats import Codes, Format
@@ -16,8 +17,9 @@ from neurogate.plan.layout import Field, Layout
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import Resources, Target
 from neurogate.plan.unrolled import costs, estimate
+from neurogate.plan.unrolled.circuit import unroll_circuit
 from neurogate.plan.unrolled.network import unroll_network
-from neurogate.plan.unrolled.ops import Add
+from neurogate.plan.unrolled.ops import Add, Op
 from neurogate.plan.unrolled.schedule import Schedule, schedule
 
 MAX_CELLS = 250_000
@@ -91,12 +93,8 @@ def plan(model: Model, target: Target, wishes: Wishes) -> UnrolledPlan:
     if (rough := estimate.rough_cells(model)) > limit * _ROUGH_MARGIN:
         raise _too_large(model, target, f"about {rough:,} logic cells of {limit:,}")
     mhz = _clock(target, wishes)
-    assert isinstance(model, Network)
     with progress.task("Unrolling"):
-        results = unroll_network(model)
-        fields = [Field("y", model.layers[-1].output, model.output.size)]
-        if model.labels:
-            fields.append(Field("winner", Format.holding(0, len(model.labels) - 1)))
+        results, fields = _unroll(model)
         stages = schedule(results, 1000 / mhz - costs.REGISTER_NS if mhz else math.inf)
     found = UnrolledPlan(model, target, mhz, stages, tuple(fields))
     if found.resources.lut > limit:
@@ -104,6 +102,16 @@ def plan(model: Model, target: Target, wishes: Wishes) -> UnrolledPlan:
     if short := target.shortfall(found.resources):
         raise _too_large(model, target, "with the link, about " + " and ".join(short))
     return found
+
+
+def _unroll(model: Model) -> tuple[list[Op], list[Field]]:
+    if isinstance(model, Circuit):
+        return unroll_circuit(model), [Field("y", model.output.format, model.output.size)]
+    assert isinstance(model, Network)
+    fields = [Field("y", model.layers[-1].output, model.output.size)]
+    if model.labels:
+        fields.append(Field("winner", Format.holding(0, len(model.labels) - 1)))
+    return unroll_network(model), fields
 
 
 def _clock(target: Target, wishes: Wishes) -> int:

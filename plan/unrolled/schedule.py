@@ -73,6 +73,8 @@ def _earliest(ops: list[Op], times: dict[Op, float], budget: float) -> dict[Op, 
     done: dict[Op, tuple[int, float]] = {}
     for op in ops:
         start = max((done[operand] for operand in op.operands), default=(0, 0.0))
+        if isinstance(op, State) and op.next in done:  # a plain delay need not slow the samples
+            start = done[op.next][0], 0.0
         done[op] = _after(start, times[op], budget)
     return {op: stage for op, (stage, _) in done.items()}
 

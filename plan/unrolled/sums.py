@@ -42,7 +42,7 @@ def shifted(x: Op, places: int) -> Op:
 
 def weighted_sums(inputs: Sequence[Op], weights: Codes, biases: Sequence[int]) -> list[Op]:
     """`weights @ inputs + biases`, exactly."""
-    lows, highs = np.array([[op.low, op.high] for op in inputs]).T
+    lows, highs = np.array([[op.low, op.high] for op in inputs], np.int64).reshape(-1, 2).T
     fixed = lows == highs
     constants = (np.array(biases) + weights @ (lows * fixed)).tolist()
     pairs, rows = share(weights * ~fixed, (highs - lows).tolist())

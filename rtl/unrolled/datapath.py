@@ -29,7 +29,7 @@ class Datapath:
         advance: Value,
         valid: list[Any],
     ) -> None:
-        self._m, self._schedule = m, schedule
+        self._m, self._schedule, self._advance, self._valid = m, schedule, advance, valid
         self._copies: dict[ops.Op, list[Any]] = {}
         for index, op in enumerate(schedule.stage):
             name = f"{type(op).__name__.lower()}{index}"
@@ -61,11 +61,22 @@ class Datapath:
                 value = codes.word_select(op.index, op.bits)
             case ops.ResetFlag():
                 value = reset
+            case ops.Elapsed():
+                value = self._elapsed(op, name)
             case _:
                 operands = [self._at(operand, stages[op]) for operand in op.operands]
                 chained = any(x.level and stages[x] == stages[op] for x in op.operands)
                 value = logic(self._m, op, operands, name, chained=chained)
         return wire(self._m, value, name=name, shape=shape)
+
+    def _elapsed(self, op: ops.Elapsed, name: str) -> Value:
+        """Counts down past zero, so that the sign says when the steps have gone by."""
+        stage = self._schedule.stage[op]
+        reset = self._at(op.operands[0], stage)
+        left = Signal(range(-1, op.steps), name=f"{name}_left", init=op.steps - 1)
+        with self._m.If(self._advance & self._valid[stage]):
+            self._m.d.sync += left.eq(Mux(reset, op.steps - 2, Mux(left[-1], left, left - 1)))
+        return left[-1] & ~reset
 
     def _write(self, state: ops.State, value: Value, enable: Value) -> None:
         m, register = self._m, self._copies[state][0]

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Value
 
+from neurogate.golden.circuit import SCRAMBLE_SHIFTS
 from neurogate.golden.narrowing import Narrowing, Rounding
 from neurogate.plan.unrolled import ops
 from neurogate.rtl.narrow import Narrow
-from neurogate.rtl.pipeline import feed
+from neurogate.rtl.pipeline import feed, wire
 from neurogate.rtl.table import logic_table
 
 
@@ -47,6 +48,11 @@ def logic(m: Module, op: ops.Op, operands: Sequence[Any], name: str, *, chained:
                 i_shape=x.shape(), shift=0, narrowing=narrowing, pipelined=False, always_ready=True
             )
             return feed(m, f"{name}_narrow", narrow, x)
+        case ops.Scramble():
+            left, right, left_again = SCRAMBLE_SHIFTS
+            x = wire(m, x ^ x.shift_left(left), name=f"{name}_a", shape=op.bits)
+            x = wire(m, x ^ x.shift_right(right), name=f"{name}_b", shape=op.bits)
+            return x ^ x.shift_left(left_again)
         case ops.Lookup():
             source = op.operands[0]
             codes = np.clip(source.format.codes(), source.low, source.high)
