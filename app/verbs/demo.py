@@ -1,0 +1,47 @@
+"""`neurogate.demo`: the main job, on scikit-learn's handwritten digits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurogate.golden.errors import CheckFailed
+from neurogate.golden.files import PathLike, atomic_file
+from neurogate.verbs.hardware import Hardware
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+    from neurogate.sim.verify import Verification
+
+_HARDWARE: Hardware = {"board": "icebreaker", "engine": "folded"}
+
+
+@dataclass(frozen=True)
+class Demo:
+    design: "Design"
+    folder: Path
+    verification: "Verification"
+    build: Any
+
+
+def demo(output: PathLike = "neurogate-demo") -> Demo:
+    """Train a 64-32-10 network, verify it, and leave it as Verilog and an iCEBreaker bitstream."""
+    from sklearn.datasets import load_digits
+
+    from neurogate.sim.compiler import find_compiler
+    from neurogate.verbs.train import train
+
+    folder = Path(output)
+    x, y = map(np.asarray, load_digits(return_X_y=True))
+    design = train((x, y), hidden=(32,), bits=8)
+    with atomic_file(folder / "digits.csv") as scratch:
+        header = ",".join([*(f"pixel{index}" for index in range(x.shape[1])), "label"])
+        np.savetxt(scratch, np.column_stack([x, y]), "%d", ",", header=header, comments="")
+    design.save(folder / "digits.ng")
+
+    verification = design.verify(x if find_compiler() else x[:10], **_HARDWARE)
+    if verification.mismatches:
+        raise CheckFailed(f"the hardware is wrong: {verification.first_mismatches[0]}")
+    design.verilog(folder / "verilog", **_HARDWARE)
+    return Demo(design, folder, verification, design.build(folder / "icebreaker", **_HARDWARE))

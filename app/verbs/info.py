@@ -1,0 +1,55 @@
+"""`design.info`: what a design is, and what hardware it makes."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Unpack
+
+from neurogate.boards.board import BOARDS
+from neurogate.golden import storage
+from neurogate.golden.design import Model
+from neurogate.golden.errors import DoesNotFit
+from neurogate.golden.files import PathLike
+from neurogate.plan.choose import choose_engine, make_plan
+from neurogate.plan.plan import Wishes
+from neurogate.plan.target import PORTABLE, Target
+from neurogate.verbs.hardware import Hardware, read_options
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+
+def info(
+    design: "Design", *, draw: PathLike | None = None, **hardware: Unpack[Hardware]
+) -> dict[str, Any]:
+    """Layers, formats, cycles and estimated resources, with no tool run.
+
+    With no board, `boards` says how the design fits each. `draw` writes the network as an SVG.
+    """
+    model, (board, wishes) = design.model, read_options(**hardware)
+    facts = {"kind": storage.kind_of(model), "layers": model.describe(), "report": design.report}
+    facts |= _fit(model, board.target if board else PORTABLE, wishes)
+    if board is None:
+        facts["boards"] = [_fit(model, each.target, wishes) for each in BOARDS.values()]
+    if draw:
+        from neurogate import drawing
+
+        drawing.draw(model, draw)
+    return facts
+
+
+def _fit(model: Model, target: Target, wishes: Wishes) -> dict[str, Any]:
+    try:
+        engine, reason = choose_engine(model, target, wishes)
+        plan = make_plan(model, target, wishes)
+    except DoesNotFit as error:
+        return {"board": target.name, "fits": False, "problem": str(error)}
+    return {
+        "board": target.name,
+        "fits": True,
+        "engine": engine,
+        "engine_reason": reason,
+        **plan.summary(),
+        "cycles_per_sample": plan.cycles_per_sample,
+        "latency_cycles": plan.latency_cycles,
+        "resources": asdict(plan.resources + target.overhead),
+        "capacity": target.capacity and asdict(target.capacity),
+    }

@@ -1,0 +1,61 @@
+"""`design.open`: one sample at a time, for closing a loop."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurogate.golden.design import Flag, Model, Runner
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Codes, Reals
+from neurogate.verbs.hardware import Hardware, read_options
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+
+class Session:
+    """A design at work; its state carries over from step to step."""
+
+    def __init__(self, model: Model, runner: Runner) -> None:
+        self._model, self._runner = model, runner
+        self._flags = [np.array([value]) for value in range(2 ** len(Flag))]
+        self.saturated = 0
+        """Input values so far that lay beyond the design's range."""
+        self.label: str | None = None
+        """A classifier's winner in the last step."""
+        self.cycles: int | None = None
+        """The last step's latency, where a simulator counted it."""
+
+    def step(self, x: ArrayLike, *, reset: bool = False) -> Reals:
+        """The outputs for one sample, in real units. `reset` clears the design's state first."""
+        return self._step(self._encode(x), Flag.RESET if reset else 0)
+
+    def _encode(self, x: ArrayLike) -> Codes:
+        try:
+            values = np.asarray(x, np.float64).reshape(1, -1)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"a sample is a sequence of numbers: {error}") from None
+        codes, saturated = self._model.encode(values)
+        self.saturated += saturated
+        return codes
+
+    def _step(self, codes: Codes, flags: int) -> Reals:
+        outcome = self._runner.compute(codes, self._flags[flags])
+        answers = self._model.answers(outcome.codes)
+        self.cycles = None if outcome.finished is None else int(outcome.finished[0])
+        self.label = None if answers.labels is None else str(answers.labels[0])
+        return answers.outputs[0]
+
+
+@contextmanager
+def open(
+    design: "Design", *, on: str = "golden", port: str | None = None, **hardware: Unpack[Hardware]
+) -> Iterator[Session]:
+    """`with design.open(on="sim") as chip: u = chip.step(x)`; the same calls work everywhere."""
+    from neurogate.sim.backends import open_runner
+
+    with open_runner(design.model, on, *read_options(**hardware), port=port) as runner:
+        yield Session(design.model, runner)

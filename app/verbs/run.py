@@ -1,0 +1,113 @@
+"""`design.run`: samples in, answers out."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden import progress, storage
+from neurogate.golden.design import Model, Outcome, Runner
+from neurogate.golden.errors import InputError
+from neurogate.golden.files import PathLike
+from neurogate.golden.formats import Reals
+from neurogate.verbs.hardware import Hardware, read_options
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+    from neurogate.frontend.sources import Data
+
+_BLOCK_VALUES = 2**17  # encoded at a time, so that the codes of a large file never all exist
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    outputs: Reals
+    """A row per sample, in real units."""
+    labels: NDArray[np.str_] | None = None
+    saturated: int = 0
+    """Input values that lay beyond the design's range."""
+    cycles: int | None = None
+    remarks: dict[str, Any] = field(default_factory=dict)
+    """Quality, where the data has targets, and what only this kind of design has to say."""
+
+    @property
+    def samples(self) -> int:
+        return len(self.outputs)
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.remarks.get("accuracy")
+
+    def facts(self) -> dict[str, Any]:
+        cycles = {} if self.cycles is None else {"cycles": self.cycles}
+        return {"samples": self.samples, "saturated": self.saturated, **cycles, **self.remarks}
+
+
+def run(
+    design: "Design",
+    data: "Data",
+    *,
+    on: str = "golden",
+    port: str | None = None,
+    output: PathLike | None = None,
+    picture: PathLike | None = None,
+    synchronous: bool = False,
+    **hardware: Unpack[Hardware],
+) -> Run:
+    """Run every sample of `data` (a file, an array or a data frame) and perhaps write `output`.
+
+    `picture` and `synchronous` are for associative memories.
+    """
+    from neurogate.frontend import data as reader
+    from neurogate.frontend import quality, results
+    from neurogate.sim.backends import open_runner
+
+    model = design.model
+    if storage.kind_of(model) == "hopfield":
+        from neurogate.verbs.recall import recall
+
+        options = {"output": output, "picture": picture, "synchronous": synchronous}
+        return recall(design, data, on=on, port=port, **options, **hardware)
+    if picture or synchronous:
+        raise InputError("a picture and synchronous updates are for associative memories only")
+    if output:
+        results.check_output(output)
+    board, wishes = read_options(**hardware)
+    samples = reader.read_samples(data, model, design.report.get("target"))
+    with open_runner(model, on, board, wishes, port=port) as runner:
+        whole = on.lower() != "golden" or type(model).remarks is not Model.remarks
+        outcome, saturated, remarks = _compute(model, runner, samples.x, whole)
+    if saturated:
+        logging.getLogger("neurogate").warning(
+            f"{saturated:,} of {samples.x.size:,} input values lay beyond the range that the "
+            "design was calibrated for, and saturated"
+        )
+    answers = model.answers(outcome.codes)
+    if output:
+        results.write_answers(output, answers)
+    inside = {"saturated_inside": outcome.saturated} if on.lower() == "golden" else {}
+    remarks = inside | quality.measure(answers, samples.y) | remarks
+    return Run(answers.outputs, answers.labels, saturated, outcome.cycles, remarks)
+
+
+def _compute(
+    model: Model, runner: Runner, values: NDArray[np.number], whole: bool
+) -> tuple[Outcome, int, dict[str, Any]]:
+    """Hardware takes the `whole` stream at once, so that its cycles are those of one run, and
+    so does a design with remarks on the run."""
+    if whole:
+        codes, saturated = model.encode(values)
+        outcome = runner.compute(codes)
+        return outcome, saturated, model.remarks(codes, outcome.codes)
+    rows = max(256, _BLOCK_VALUES // model.input.size)
+    outcomes, saturated = [], 0
+    with progress.task("Running", len(values)) as advance:
+        for start in range(0, len(values), rows):
+            codes, count = model.encode(values[start : start + rows])
+            outcomes.append(runner.compute(codes))
+            saturated += count
+            advance(len(codes))
+    codes = np.concatenate([outcome.codes for outcome in outcomes])
+    return Outcome(codes, sum(outcome.saturated for outcome in outcomes)), saturated, {}
