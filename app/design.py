@@ -35,6 +35,7 @@ class Design:
     open = _verb("open")
     verify = _verb("verify")
     verilog = _verb("verilog")
+    component = _verb("component")
     build = _verb("build")
     faults = _verb("faults")
 

@@ -73,11 +73,12 @@ class ResultQueue(wiring.Component):
         beats_left = Signal(signed(beats.bit_length() + 1), init=beats - 2)
         advance = self.o.ready | ~self.o.valid
 
-        reads, words, owed = Signal(slots), [], []
+        turns, words, owed = Signal(slots), [], []
         for index in range(slots):
-            word, filled = self._buffer(m, index, advance, reads[index])
-            m.d.comb += reads[index].eq(advance & filled & (slot == index))
-            sent = delay(m, reads[index] & beats_left[-1], name="sent", reset=True)
+            read = advance & turns[index]
+            word, filled = self._buffer(m, index, advance, read)
+            m.d.comb += turns[index].eq(filled & (slot == index))
+            sent = delay(m, read & beats_left[-1], name="sent", reset=True)
             count = Signal(2, name=f"owed{index}")
             m.d.sync += count.eq(count + self.reserve[index] - sent)
             words.append(word)
@@ -87,11 +88,13 @@ class ResultQueue(wiring.Component):
             self.empty.eq(~Cat(owed).any()),
         ]
 
-        with m.If(reads.any()):
-            m.d.sync += beats_left.eq(Mux(beats_left[-1], beats - 2, beats_left - 1))
-            m.d.sync += slot.eq(slot + beats_left[-1])
+        # Sums rather than conditions: `advance` stays the only enable, and enables are slow.
+        reading = turns.any()
+        ends = reading & beats_left[-1]
         with m.If(advance):
-            read = delay(m, reads.any(), name="read", reset=True)
+            m.d.sync += beats_left.eq(Mux(ends, beats - 2, beats_left - reading))
+            m.d.sync += slot.eq(slot ^ ends)
+            read = delay(m, reading, name="read", reset=True)
             word = pick(delay(m, slot, name="read_slot"), words)
             m.d.sync += [self.o.valid.eq(read), self.o.payload.eq(word)]
         return m
@@ -111,6 +114,5 @@ class ResultQueue(wiring.Component):
         # One less than the beats held, so that its sign says "none".
         level = Signal(signed(len(w_port.addr) + 1), init=-1)
         m.d.sync += [w_port.addr.eq(w_port.addr + w_port.en), r_port.addr.eq(r_port.addr + read)]
-        with m.If(w_port.en != read):
-            m.d.sync += level.eq(level + Mux(w_port.en, 1, -1))
+        m.d.sync += level.eq(Mux(read, level - ~w_port.en, level + w_port.en))
         return r_port.data, ~level[-1]
