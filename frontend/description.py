@@ -122,7 +122,11 @@ class _Table:
 
     def whole(self, key: str, low: int, high: int) -> int:
         value = self.need(key)
-        if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, Integral)
+            or not low <= int(value) <= high
+        ):
             raise self.error(key, f"must be a whole number from {low} to {high}, not {value!r}")
         return int(value)
 

@@ -6,21 +6,45 @@ from neurogate.golden.design import Model
 from neurogate.golden.errors import InputError
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE, Target
+from neurogate.plan.unrolled.estimate import rough_cells
 
 ENGINES = ("folded", "unrolled", "hopfield", "learning")
 """The link names an engine by its place here, so new ones go at the end."""
+SMALL_CELLS = 10_000
+"""Up to here an unrolled network builds in a few minutes."""
+_SAFE_SHARE = 0.6  # of a chip; the rest covers the error of the rough estimate
 
 
 def choose_engine(model: Model, target: Target, wishes: Wishes) -> tuple[str, str]:
     """The engine, and why."""
+    if wishes.engine is None and len(model.engines) == 1:
+        return model.engines[0], "it is the engine for this kind of design"
     if wishes.engine is None:
-        return model.engines[0], "it suits this kind of design"
+        return _folded_or_unrolled(model, target, wishes)
     if wishes.engine not in model.engines:
         raise InputError(
             f"this design cannot run on the engine '{wishes.engine}'; "
             f"use {' or '.join(model.engines)}"
         )
     return wishes.engine, "it was asked for"
+
+
+def _folded_or_unrolled(model: Model, target: Target, wishes: Wishes) -> tuple[str, str]:
+    if wishes.lanes is not None and wishes.mhz is not None:
+        raise InputError(
+            "lanes are for the folded engine and a clock is for the unrolled one; give only one"
+        )
+    if wishes.lanes is not None:
+        return "folded", "lanes were asked for"
+    if wishes.mhz is not None:
+        return "unrolled", "a clock was asked for"
+    cells = rough_cells(model, target.family)
+    size = f"unrolled it takes about {round(cells, -2) or cells:,} logic cells"
+    if target.capacity and cells > _SAFE_SHARE * (target.capacity.lut - target.overhead.lut):
+        return "folded", f"{size}, too many to be sure of on the {target.name}"
+    if cells > SMALL_CELLS:
+        return "folded", f"{size}; folded, it builds far sooner and its weights can be reloaded"
+    return "unrolled", f"it is small: {size} and gives a result every clock"
 
 
 def make_plan(model: Model, target: Target = PORTABLE, wishes: Wishes | None = None) -> Plan:

@@ -1,9 +1,10 @@
 """An activation read from a table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Value, signed
 from amaranth.lib import memory
 
 from neurogate.golden.narrowing import Narrowing, Rounding
@@ -13,6 +14,12 @@ from neurogate.plan.layout import Field, Layout
 from neurogate.rtl.adder_tree import AdderTree
 from neurogate.rtl.narrow import Narrow
 from neurogate.rtl.pipeline import Pipelined, delay, feed, wire
+
+
+def logic_table(index: Value, rows: Sequence[int], bits: int) -> Value:
+    """`rows[index]` as a truth table per bit, which no tool takes for a memory."""
+    columns = (sum((row >> bit & 1) << k for k, row in enumerate(rows)) for bit in range(bits))
+    return Cat(Const(column, len(rows)).bit_select(index, 1) for column in columns)
 
 
 class TableActivation(Pipelined):
@@ -55,11 +62,7 @@ class TableActivation(Pipelined):
         layout = Layout(tuple(Field("", format) for format in formats), 1)
         rows = layout.integers(np.column_stack(columns))
         if self._in_logic:
-            entry = Signal(layout.bits)
-            with m.Switch(self.stage(m, index, "index")):
-                for place, row in enumerate(rows):
-                    with m.Case(place):
-                        m.d.comb += entry.eq(row)
+            entry = logic_table(self.stage(m, index, "index").as_unsigned(), rows, layout.bits)
         else:
             m.submodules.entries = entries = memory.Memory(
                 shape=layout.bits, depth=len(rows), init=rows, attrs={"rom_style": "block"}

@@ -19,16 +19,19 @@ LONGEST_REGISTER_LINE = 16
 """A longer delay goes in a memory."""
 
 
-def rough_cells(model: Model) -> int:
-    """Instant, and usually within a third of the packed cells."""
+def rough_cells(model: Model, family: str) -> int:
+    """Instant, and usually within a third of the packed cells of the default pipeline."""
+    # An iCE40 has no chain ends to pay for, but pays more for registers.
+    return round(_rough_ecp5_cells(model) * (1.3 if family == "ice40" else 1))
+
+
+def _rough_ecp5_cells(model: Model) -> float:
     if isinstance(model, Network):
         layers = zip(model.layers, live_weights(model), model.sources, strict=True)
-        return round(
-            sum(
-                _sum_cells(weights, source.bits)
-                + np.count_nonzero(weights.any(axis=1)) * _neuron_cells(layer.table, layer.gains)
-                for layer, weights, source in layers
-            )
+        return sum(
+            _sum_cells(weights, source.bits)
+            + np.count_nonzero(weights.any(axis=1)) * _neuron_cells(layer.table, layer.gains)
+            for layer, weights, source in layers
         )
     assert isinstance(model, Circuit)
     cells = 0.0
@@ -36,7 +39,7 @@ def rough_cells(model: Model) -> int:
         bits = max((model.formats[signal].bits for signal in group.signals), default=1)
         cells += _sum_cells(group.weights, bits) + group.size * _neuron_cells(group.table, None)
         cells += sum(2 * bits * bits * len(product.shifts) for product in group.products)
-    return round(cells)
+    return cells
 
 
 def _sum_cells(weights: Codes, input_bits: int) -> float:

@@ -1,5 +1,6 @@
 """A schedule of operations as pipelined logic."""
 
+from itertools import pairwise
 from typing import Any
 
 from amaranth.hdl import Const, Module, Mux, Signal, Value
@@ -40,7 +41,7 @@ class Datapath:
             ]
         with m.If(advance):
             for copies in self._copies.values():
-                m.d.sync += [q.eq(d) for d, q in zip(copies, copies[1:], strict=False)]
+                m.d.sync += [q.eq(d) for d, q in pairwise(copies)]
         for state in schedule.states:
             stage = schedule.write_stage(state)
             self._write(state, self._at(state.next, stage), advance & valid[stage])

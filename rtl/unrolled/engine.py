@@ -26,7 +26,7 @@ class Engine(EngineBase):
         advance = Signal(init=1)
         occupied = Signal(schedule.depth)
         valid = [wire(m, self.i.valid & self._pace(m, advance, occupied), name="entering")]
-        valid += occupied
+        valid.extend(occupied[stage] for stage in range(schedule.depth))
         with m.If(advance):
             m.d.sync += occupied.eq(Cat(valid[:-1]))
 

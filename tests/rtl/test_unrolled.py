@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from neurogate.frontend.description import describe_circuit
+from neurogate.golden.activations import ACTIVATIONS, Activation
+from neurogate.golden.formats import Coding, Format
+from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.network import Layer, Network
+from neurogate.golden.tables import Table
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Wishes
+from neurogate.sim.backends import simulate
+from neurogate.sim.verify import verify_chip
+from tests.networks import random_network
+
+
+def check(model, codes=None, *, mhz=None, on="amaranth", cycles=40):
+    plan = make_plan(model, wishes=Wishes("unrolled", mhz=mhz))
+    with simulate(plan, on) as chip:
+        found = verify_chip(chip, codes, budget_cycles=cycles * plan.cycles_per_sample)
+    assert not found.mismatches, "\n".join(map(str, found.first_mismatches))
+    return plan
+
+
+def one_layer(weights, source, narrowing, *, biases=0, shift=0, table=None, **network):
+    weights = np.array(weights)
+    size = len(weights)
+    fill = np.zeros(size, np.int64)
+    layer = Layer(weights, fill + biases, fill + shift, Format(16), narrowing, table=table)
+    inputs = Coding.uniform(source, weights.shape[1])
+    return Network(inputs, (layer,), Coding.uniform(layer.output, size), **network)
+
+
+@settings(max_examples=30)
+@given(
+    sizes=st.lists(st.integers(1, 4), min_size=2, max_size=4),
+    seed=st.integers(0, 1000),
+    activation=st.sampled_from(ACTIVATIONS),
+    bits=st.integers(2, 6),
+    signed_input=st.booleans(),
+    rounding=st.sampled_from(Rounding),
+    gains=st.booleans(),
+    classifier=st.booleans(),
+    mhz=st.sampled_from([None, 0, 70]),
+)
+def test_random_networks_match_golden(sizes, activation, mhz, **options):
+    check(random_network(sizes, activations=(activation,), table_bits=5, **options), mhz=mhz)
+
+
+@pytest.mark.parametrize("rounding", Rounding)
+@pytest.mark.parametrize("limits", [(-8, 7), (-5, 6), (0, 7)])
+def test_every_code_rounds_and_clips_as_golden(rounding, limits):
+    source = Format(7)
+    network = one_layer([[1], [-1]], source, Narrowing(Format(4), *limits, rounding), shift=2)
+    check(network, source.codes()[:, np.newaxis], cycles=5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "source"),
+    [
+        ("tanh", Format(11, scale=2**-8)),
+        ("gaussian", Format(9, scale=2**-7)),
+        ("sigmoid", Format(10, False, 2**-7)),
+    ],
+)
+def test_interpolating_tables_match_on_every_code(kind, source):
+    table = Table.of(Activation(kind), source, Format(11, scale=2**-10))
+    network = one_layer([[1]], source, Narrowing.to(source), table=table)
+    check(network, source.codes()[:, np.newaxis], mhz=0, cycles=5)
+
+
+def test_awkward_weights_are_exact():
+    weights = [[0, 0, 0], [-1, -4, -64], [-32768] * 3, [1, 256, 0], [1, 256, 0], [0, 0, 2]]
+    for source in (Format(8), Format(8, signed=False), Format(1)):
+        check(one_layer(weights, source, Narrowing.to(Format(30)), biases=[7, 0, 0, 0, -256, 1]))
+
+
+@pytest.mark.parametrize("classes", [3, 10, 17])
+def test_the_first_of_equal_scores_wins(classes):
+    bit, labels = Format(2), tuple(map(str, range(classes)))
+    network = one_layer(np.eye(classes, dtype=np.int64), bit, Narrowing.to(bit), labels=labels)
+    rng = np.random.default_rng(0)
+    check(network, rng.choice([-2, -1, 0, 1], (100, classes), p=[0.6, 0.2, 0.1, 0.1]), cycles=5)
+
+
+def test_a_layer_with_much_to_share_is_exact_at_one_result_per_clock():
+    network = random_network((12, 10, 4), classifier=True)
+    assert check(network, on="sim", cycles=255).cycles_per_sample == 1
+
+
+def test_a_constant_network_needs_no_adder():
+    network = random_network((3, 2, 2), classifier=True)
+    first = replace(network.layers[0], weights=np.zeros((2, 3), np.int64))
+    plan = check(replace(network, layers=(first, network.layers[1])))
+    assert plan.summary()["adders"] == 0
+
+
+@st.composite
+def circuits(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 1000)))
+    names = ["input", "a", "b", "c"][: draw(st.integers(2, 4))]
+    sizes = {name: draw(st.integers(1, 2)) for name in names}
+    kinds = ["none", "integrator", {"kind": "lag", "time": 0.3}]
+    kinds += [{"kind": "delay", "time": time} for time in (0.1, 0.3, 1.9)]
+    layers = []
+    for name in names[1:]:
+        sources = draw(st.sets(st.sampled_from(names), max_size=2)) | {names[names.index(name) - 1]}
+        factors = draw(st.lists(st.sampled_from(names), max_size=3))
+        product = {"of": [f"{f}[0]" for f in factors], "weights": rng.normal(size=sizes[name])}
+        activation = draw(st.sampled_from([*ACTIVATIONS, {"kind": "linear", "alpha": -0.3}]))
+        layers.append(
+            {
+                "name": name,
+                "size": sizes[name],
+                "range": draw(st.sampled_from([[-2, 2], [-0.7, 1.3], [0.2, 3]])),
+                "dynamics": draw(st.sampled_from(kinds)),
+                "activation": activation,
+                "stochastic": activation == "sigmoid" and draw(st.booleans()),
+                "bias": rng.normal(size=sizes[name]) / 4,
+                "weights": {s: rng.normal(size=(sizes[name], sizes[s])) for s in sorted(sources)},
+                "products": [product] * (len(factors) > 1),
+            }
+        )
+    inputs = {"size": sizes["input"], "range": [-1, 1]}
+    description = {"step": 0.1, "bits": 4, "input": inputs, "layer": layers, "output": names[1:]}
+    return describe_circuit(description)
+
+
+@settings(max_examples=20)
+@given(circuit=circuits(), mhz=st.sampled_from([None, 0, 40]))
+def test_random_circuits_match_golden(circuit, mhz):
+    check(circuit, mhz=mhz, cycles=25)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 16, 17, 33])
+def test_a_delay_takes_a_sample_every_clock(steps):
+    delay = {"kind": "delay", "time": steps}
+    layers = [
+        {"name": "a", "size": 1, "dynamics": delay, "weights": {"input": [[0.7]]}},
+        {"name": "b", "size": 1, "weights": {"a": [[0.7]]}},
+    ]
+    inputs = {"size": 1, "range": [-1, 1]}
+    circuit = describe_circuit({"step": 1, "bits": 6, "input": inputs, "layer": layers})
+    assert check(circuit, cycles=150).cycles_per_sample == 1
