@@ -56,7 +56,7 @@ class Problem:
         return int(values.argmax() if self.kind == "maxcut" else values.argmin())
 
     def network(self) -> tuple[Reals, Reals]:
-        """Weights and thresholds whose energy is the objective, or minus the cut, and a constant."""
+        """Weights and thresholds whose energy is the objective, or minus the cut, but shifted."""
         if self.kind == "maxcut":
             return -self.matrix / 2, np.zeros(self.size)
         pairs = self.matrix + self.matrix.T

@@ -1,0 +1,92 @@
+"""Choose the Hopfield engine's hardware: the quickest that fits."""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+
+from neurogate.golden.design import Model
+from neurogate.golden.errors import DoesNotFit
+from neurogate.golden.formats import MAX_BITS
+from neurogate.golden.hopfield import MAX_NEURONS, Hopfield
+from neurogate.plan.hopfield.loaded import HopfieldPlan, rows_for
+from neurogate.plan.hopfield.shape import WINDOWS, Shape
+from neurogate.plan.layout import ceil_div, index_bits
+from neurogate.plan.plan import Wishes
+from neurogate.plan.target import Resources, Target
+
+_PORTABLE_LANES = 256
+"""More make a simulator slow to compile, and no quicker to run."""
+_ROUTABLE = 0.85
+"""The share of a chip's logic that the estimate may take."""
+
+
+def plan(model: Model, target: Target, wishes: Wishes) -> HopfieldPlan:
+    assert isinstance(model, Hopfield)
+    if wishes.settings is not None:
+        return HopfieldPlan(model, target, _given_shape(model, wishes.settings))
+    bits, spare = model.format.bits, rows_for(model.thresholds, model.format.high)
+    lanes = wishes.lanes or (MAX_NEURONS if target.capacity else _PORTABLE_LANES)
+    most = MAX_NEURONS if lanes == "max" else max(lanes, WINDOWS[0])
+    shapes = [shape for shape in _shapes(model.size, bits, spare, target) if shape.lanes <= most]
+    plans = [HopfieldPlan(model, target, shape) for shape in shapes if _fits(shape, target)]
+    if not plans:
+        raise DoesNotFit(_refusal(model, target, spare))
+    return min(plans, key=lambda p: (p.latency_cycles, -p.shape.rows, p.shape.bulk, p.shape.lanes))
+
+
+def _shapes(neurons: int, bits: int, spare_rows: int, target: Target) -> Iterator[Shape]:
+    # Picking one flip of a window is a single cycle's work, so slow chips get narrow ones.
+    widest = WINDOWS[-1] if target.family in ("ecp5", "portable") else WINDOWS[-2]
+    memories = (False, True) if target.capacity and target.capacity.spram else (False,)
+    for window in WINDOWS:
+        if window > min(widest, max(WINDOWS[0], 2 * neurons - 1)):
+            break
+        windows = ceil_div(neurons, window)
+        least = max(window * windows, neurons + spare_rows)
+        # Spare rows let the same hardware take other networks' thresholds.
+        for rows in (1 << index_bits(least + least // 8 + 1), least):
+            for banks in (windows, *(1 << bit for bit in range(index_bits(windows)))):
+                yield from (Shape(window, windows, banks, bits, rows, bulk) for bulk in memories)
+
+
+def _need(shape: Shape, target: Target) -> Resources:
+    need = shape.resources(target)
+    return replace(need, lut=int(need.lut / _ROUTABLE), ff=int(need.ff / _ROUTABLE))
+
+
+def _fits(shape: Shape, target: Target) -> bool:
+    return target.capacity is None or not target.shortfall(_need(shape, target))
+
+
+def _refusal(model: Hopfield, target: Target, spare_rows: int) -> str:
+    def fits(neurons: int, bits: int) -> bool:
+        spare = min(spare_rows, neurons)
+        return any(_fits(shape, target) for shape in _shapes(neurons, bits, spare, target))
+
+    size, bits = model.size, model.format.bits
+    neurons = next((n for n in range((size - 1) // 16 * 16, 0, -16) if fits(n, bits)), 0)
+    narrower = next((b for b in range(bits - 1, 1, -1) if fits(size, b)), 0)
+    ways = [f"{neurons:,} neurons would"] * bool(neurons)
+    ways += [f"{narrower}-bit weights (--bits {narrower}) would"] * bool(narrower)
+    return (
+        f"{size:,} neurons with {bits}-bit weights do not fit {target.name}; "
+        f"{', and '.join(ways) or 'use a larger board'}"
+    )
+
+
+def _given_shape(model: Hopfield, settings: tuple[int, ...]) -> Shape:
+    if len(settings) != len(fields(Shape)):
+        raise DoesNotFit("that hardware is no Hopfield engine")
+    window, windows, banks, bits, rows, bulk = settings
+    shape = Shape(window, windows, banks, bits, rows, bool(bulk))
+    banked = 0 < banks <= windows and (banks == windows or banks.bit_count() == 1)
+    if not (window in WINDOWS and banked and 2 <= bits <= MAX_BITS and shape.size <= rows):
+        raise DoesNotFit("that hardware is no Hopfield engine")
+    if model.size > shape.size or model.format.bits > bits:
+        raise DoesNotFit(
+            f"that hardware takes up to {shape.size:,} neurons with {bits}-bit weights, but this "
+            f"network has {model.size:,} with {model.format.bits} bits; build it anew"
+        )
+    if model.size + rows_for(model.thresholds, shape.weight.high) > rows:
+        limit = (rows - model.size) * shape.weight.high
+        raise DoesNotFit(f"that hardware takes thresholds within ±{limit:,} here; build it anew")
+    return shape
