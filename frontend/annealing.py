@@ -8,7 +8,7 @@ import numpy as np
 from neurogate.frontend.problems import Problem
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
-from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet
+from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet, check_bits, weight_format
 from neurogate.golden.hopfield_schedule import Schedule
 
 BLOCK = 32
@@ -40,8 +40,7 @@ def annealer(
 
 def _integers(weights: Reals, thresholds: Reals, bits: int | None) -> tuple[Format, Codes, Codes]:
     """The narrowest exact integers; failing that, ones that resolve the small weights."""
-    if bits is not None and not 2 <= bits <= MAX_BITS:
-        raise InputError(f"weights have 2 to {MAX_BITS} bits, not {bits}")
+    check_bits(bits)
     size = len(weights)
     # A threshold beyond all that its neuron can receive fixes the neuron, whatever its size.
     largest = np.abs(weights).max()
@@ -56,8 +55,8 @@ def _integers(weights: Reals, thresholds: Reals, bits: int | None) -> tuple[Form
         bits = max(bits, 2)
         step = peak / Format(bits).high
     codes, offsets = (np.rint(values / step).astype(np.int64) for values in (weights, thresholds))
-    high = max(1, int(np.abs(codes).max()), -(-int(np.abs(offsets).max()) // size))
-    return Format(bits or high.bit_length() + 1, True, float(step)), codes, offsets
+    high = max(np.abs(codes).max(), -(-np.abs(offsets).max() // size))
+    return Format(bits or weight_format(high).bits, True, float(step)), codes, offsets
 
 
 def _common_step(sizes: Reals, finest: float) -> float | None:

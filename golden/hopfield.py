@@ -43,6 +43,16 @@ def check_size(neurons: int) -> None:
         raise InputError(f"a Hopfield network has 1 to {MAX_NEURONS:,} neurons, not {neurons:,}")
 
 
+def check_bits(bits: int | None) -> None:
+    if bits is not None and not 2 <= bits <= MAX_BITS:
+        raise InputError(f"Hopfield weights have 2 to {MAX_BITS} bits, not {bits}")
+
+
+def weight_format(high: int, scale: float = 1.0) -> Format:
+    """The narrowest that holds ±`high`."""
+    return Format(max(1, int(high)).bit_length() + 1, True, scale)
+
+
 def alphabet(low: int, size: int) -> Coding:
     """States as the user writes them: `low`, which is 0 or −1, and 1."""
     return Coding(Format(1, False), np.full(size, 1.0 - low), np.full(size, float(low)))
@@ -80,8 +90,9 @@ class Hopfield(Model):
     def __post_init__(self) -> None:
         size, weights, high = self.input.size, self.weights, self.format.high
         check_size(size)
-        if not (self.format.signed and 2 <= self.format.bits <= MAX_BITS):
-            raise InputError(f"Hopfield weights are signed, with 2 to {MAX_BITS} bits")
+        check_bits(self.format.bits)
+        if not self.format.signed:
+            raise InputError("Hopfield weights are signed")
         if weights.shape != (size, size) or self.thresholds.shape != (size,):
             raise InputError(f"{size} neurons have {size}×{size} weights and {size} thresholds")
         if weights.diagonal().any() or not np.array_equal(weights, weights.T):
@@ -110,10 +121,8 @@ class Hopfield(Model):
         size = len(weights)
         check_size(size)
         thresholds = np.zeros(size, np.int64) + np.asarray(thresholds, np.int64)
-        high = max(1, np.abs(weights).max(), -(-np.abs(thresholds).max() // size))
-        format = Format(bits) if bits else Format.holding(-high, high)
-        if format.high < high and not bits:
-            format = Format(format.bits + 1)
+        high = max(np.abs(weights).max(), -(-np.abs(thresholds).max() // size))
+        format = Format(bits) if bits else weight_format(high)
         return cls(alphabet(-1, size), format, weights, thresholds, np.arange(size), **options)
 
     @property

@@ -1,0 +1,142 @@
+"""Binary patterns from tables, arrays and images."""
+
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.frontend import cells
+from neurogate.frontend.data import read_inputs
+from neurogate.frontend.sources import Data, open_data
+from neurogate.frontend.table import Table
+from neurogate.golden.design import Column
+from neurogate.golden.errors import InputError, missing_extra
+from neurogate.golden.formats import Codes
+from neurogate.golden.hopfield import MAX_NEURONS, Hopfield, binary, check_size
+
+_IMAGES = (".png", ".bmp", ".gif", ".jpg", ".jpeg", ".pbm", ".pgm", ".ppm", ".tif", ".tiff")
+_NAME_COLUMNS = ("label", "name", "pattern", "class", "target", "id", "index", "")
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    codes: Codes
+    """A row per pattern: 1 for the high value, and 0 for `low`."""
+    low: int
+    names: tuple[str, ...] = ()
+    image_shape: tuple[int, int] | None = None
+    columns: tuple[Column, ...] = ()
+
+
+def read_patterns(data: Data) -> Patterns:
+    """A pattern per row of a table or array, or per image of a folder."""
+    if _holds_images(data):
+        return _read_images(Path(data))
+    source, y = open_data(data)
+    names = () if y is None else tuple(cells.spell(y[:, 0]).tolist())
+    if isinstance(source, Table):
+        return _from_table(source, names)
+    source = np.atleast_2d(source)
+    codes, low = binary(source.reshape(len(source), -1))
+    check_size(codes.shape[1])
+    shape = (source.shape[1], source.shape[2]) if source.ndim == 3 else None
+    return Patterns(codes, low, names, shape)
+
+
+def read_probes(data: Data, model: Hopfield) -> Patterns:
+    """Patterns in the columns of `model`; their names, if any, say what each should recall."""
+    if not _holds_images(data):
+        samples = read_inputs(data, model.size, model.columns, None, model.names or ("",))
+        names = () if samples.y is None or samples.y.ndim > 1 else tuple(samples.y.tolist())
+        return Patterns(*binary(samples.x), names)
+    images = _read_images(Path(data))
+    if images.codes.shape[1] != model.size or model.image_shape not in (None, images.image_shape):
+        wanted = _spell(model.image_shape) if model.image_shape else model.size
+        raise InputError(
+            f"the design takes images of {wanted} pixels, not {_spell(images.image_shape or ())}"
+        )
+    return images
+
+
+def _from_table(table: Table, names: tuple[str, ...]) -> Patterns:
+    values, columns = [], []
+    for index, name in enumerate(table.names):
+        if _names_rows(table, index):
+            names = tuple(table.texts(index).tolist())
+            continue
+        numbers = table.numbers(index)
+        if numbers is None or np.isnan(numbers).any():
+            texts = table.texts(index).tolist()
+            row = next(i for i, text in enumerate(texts) if cells.number(text) not in (-1, 0, 1))
+            raise InputError(
+                f"row {row + 1} of column '{name}' is '{texts[row]}', but patterns are binary: "
+                "write them all with 0 and 1, or all with -1 and 1"
+            )
+        values.append(numbers)
+        columns.append(Column(name))
+    check_size(len(values))
+    codes, low = binary(np.stack(values, axis=1))
+    return Patterns(codes, low, names, None, tuple(columns) if table.named else ())
+
+
+def _names_rows(table: Table, index: int) -> bool:
+    if table.named and table.names[index].lower() in _NAME_COLUMNS:
+        return True
+    if table.numbers(index) is not None:
+        return False
+    at_edge = index in (0, len(table.names) - 1)
+    return at_edge and all(text and cells.number(text) is None for text in table.texts(index))
+
+
+def _holds_images(data: Data) -> bool:
+    if not isinstance(data, str | os.PathLike):
+        return False
+    return Path(data).is_dir() or Path(data).suffix.lower() in _IMAGES
+
+
+def _spell(shape: tuple[int, ...]) -> str:
+    return "×".join(map(str, shape[::-1]))
+
+
+def _read_images(path: Path) -> Patterns:
+    """Light pixels are 1 and dark ones 0."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    files = [f for f in files if f.suffix.lower() in _IMAGES and not f.name.startswith(".")]
+    if not files:
+        raise InputError(f"{path} holds no images; their names end in {', '.join(_IMAGES)}")
+    images = [_brightness(file) for file in files]
+    for file, image in zip(files, images, strict=True):
+        if image.shape != images[0].shape:
+            raise InputError(
+                f"{file.name} has {_spell(image.shape)} pixels but {files[0].name} has "
+                f"{_spell(images[0].shape)}; give all images one size"
+            )
+    if any(len(np.unique(image)) > 2 for image in images):
+        logging.getLogger("neurogate").info("grey and coloured pixels count as black or white")
+    middles = [(i.min() + i.max()) / 2 if i.min() < i.max() else 127.5 for i in images]
+    codes = [(image > middle).reshape(-1) for image, middle in zip(images, middles, strict=True)]
+    height, width = images[0].shape
+    return Patterns(np.array(codes, np.int64), 0, tuple(f.stem for f in files), (height, width))
+
+
+def _brightness(file: Path) -> NDArray[np.float32]:
+    try:
+        from PIL import Image
+    except ImportError as error:
+        raise missing_extra("plots", "reading images") from error
+    try:
+        with Image.open(file) as image:
+            if image.width * image.height > MAX_NEURONS:
+                raise InputError(
+                    f"{file.name} has {image.width}×{image.height} pixels, but a memory has up "
+                    f"to {MAX_NEURONS:,} neurons; scale it down"
+                )
+            if image.has_transparency_data:
+                paper = Image.new("RGBA", image.size, "white")
+                return np.asarray(Image.alpha_composite(paper, image.convert("RGBA")).convert("F"))
+            return np.asarray(image.convert("F"))
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot read the image {file}: {error}") from error
