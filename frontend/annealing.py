@@ -111,5 +111,5 @@ def _temperatures(model: Hopfield) -> tuple[float, float]:
     if not len(rises):
         return 1.0, 1.0
     low, high = np.quantile(rises, [0.1, 0.9])
-    hot = high / 8
-    return hot, min(low / 6, hot / 4)
+    hot = high / 5.5
+    return hot, min(low / 7, hot / 6)

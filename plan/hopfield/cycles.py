@@ -58,7 +58,7 @@ class Costs:
         wait = warm_up_cycles(shape) if self.hot_sweeps else PRIME_CYCLES
         rows = (1 + self.threshold_rows + start_rows) * shape.row_cycles
         passes = (1 + self.hot_sweeps) * self._pass(self.windows)
-        return rows + wait + passes + shape.energy_cycles + 3
+        return rows + wait + passes + shape.energy_cycles + 2
 
     def lesson(self) -> int:
         visit = self.shape.port_cycles + HEBB_STAGES + 1

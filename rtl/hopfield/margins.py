@@ -51,7 +51,7 @@ class Margins(wiring.Component):
 
         word, sweep = Signal(golden.WORD_PLACE_BITS), Signal(SWEEP_BITS)
         level = Signal.like(setup.level_step, name="level")
-        last_word = Cat(Const(-1, index_bits(shape.words)), setup.last_window)
+        last_word = Cat(Const(shape.words - 1, index_bits(shape.words)), setup.last_window)
         wraps = Signal()
         with m.If(self.restart):
             first = setup.hot_level << golden.LEVEL_FRACTION_BITS

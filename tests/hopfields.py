@@ -1,0 +1,20 @@
+"""Hopfield networks for tests."""
+
+import numpy as np
+
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.hopfield_schedule import Schedule
+
+
+def random_hopfield(size, bits=3, *, seed=0, density=1.0, biased=True, sweeps=0, **options):
+    rng, high = np.random.default_rng(seed), 2 ** (bits - 1) - 1
+    upper = rng.integers(-high, high + 1, (size, size)) * (rng.random((size, size)) < density)
+    upper = np.triu(upper, 1)
+    reach = min(size, 3) * high * biased
+    schedule = Schedule.between(2 * high * size**0.5, high / 2, sweeps, seed=2**32 - 1 - seed)
+    thresholds = rng.integers(-reach, reach + 1, size)
+    return Hopfield.of(upper + upper.T, thresholds, bits=bits, schedule=schedule, **options)
+
+
+def energy(model, spins):
+    return -spins @ model.weights @ spins / 2 + model.thresholds @ spins
