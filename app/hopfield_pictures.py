@@ -92,7 +92,9 @@ def draw_annealing(
 ) -> None:
     """The course of one read, and the spread of all."""
     name = "cut" if problem.kind == "maxcut" else "objective"
-    shown = replace(model, schedule=replace(model.schedule, sweeps=min(model.schedule.sweeps, 5000)))
+    shown = replace(
+        model, schedule=replace(model.schedule, sweeps=min(model.schedule.sweeps, 5000))
+    )
     history = shown.start().history(sample)[:, np.argsort(model.order)]
     with drawing(path, 10, 4) as figure:
         course, spread = figure.subplots(1, 2)

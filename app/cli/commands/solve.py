@@ -8,7 +8,8 @@ from neurogate.cli import console, options
 
 def command(
     problem: Annotated[
-        Path, typer.Argument(metavar="PROBLEM", help="A weighted edge list, or a qbsolv .qubo file.")
+        Path,
+        typer.Argument(metavar="PROBLEM", help="A weighted edge list, or a qbsolv .qubo file."),
     ],
     reads: Annotated[int | None, typer.Option(help="Independent tries; by default 100.")] = None,
     sweeps: Annotated[
@@ -61,4 +62,6 @@ def command(
         console.print_json(facts)
     else:
         state = "".join(map(str, solution.state))
-        console.print_facts(facts | {"value": f"{solution.value:.12g}", "state": state, "values": None})
+        console.print_facts(
+            facts | {"value": f"{solution.value:.12g}", "state": state, "values": None}
+        )

@@ -10,7 +10,8 @@ def command(
     patterns: Annotated[
         Path,
         typer.Argument(
-            metavar="PATTERNS", help="A table of ±1 or 0/1, a pattern per row; or a folder of images."
+            metavar="PATTERNS",
+            help="A table of ±1 or 0/1, a pattern per row; or a folder of images.",
         ),
     ],
     output: options.DesignOutput,
