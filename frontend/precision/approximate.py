@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from neurogate.frontend.floats import FloatLayer
-from neurogate.frontend.precision.ranges import Extent, balance, nonzero_spans
+from neurogate.frontend.precision.ranges import Extent, balance, extra_headroom, nonzero_spans
 from neurogate.frontend.precision.stage import Stage
 from neurogate.golden.formats import MAX_BITS, Format, Reals
 from neurogate.golden.narrowing import Narrowing, Rounding
@@ -131,7 +131,7 @@ def _choose_grid(layer: FloatLayer, profile: Profile, bits: int, coarsest: float
     else:
         spans = nonzero_spans(spans, profile.following)
         spans = spans if crowded else spans * balance(spans, profile.following)
-    steps = spans / format.high
+    steps = spans * extra_headroom(bits) / format.high
     if profile.compared:
         return _Grid(Narrowing.to(format), max(float(steps.max()), coarsest), offsets)
     return _Grid(Narrowing.to(format), steps * (0.7 if crowded else 1), offsets, loose=True)

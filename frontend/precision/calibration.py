@@ -20,12 +20,15 @@ Widths = tuple[int, ...]
 
 MAX_SAMPLES = 6000
 FEWEST_TO_SPLIT = 30
+_TAIL = 20
 
 
 @dataclass(frozen=True)
 class Fidelity:
     error: float
     """The largest error of any output, as a share of that output's range."""
+    likely_error: float
+    """What many more samples may reach, judging by how the largest errors fall off."""
     changed: float = 0.0
     """The share of a classifier's winners that differ."""
     at_risk: float = 0.0
@@ -134,8 +137,10 @@ class Calibration:
 
     def _rate(self, outputs: Reals, wanted: Reals) -> Fidelity:
         error = self._error(outputs, wanted)
+        worst = np.sort((np.abs(outputs - wanted) / self._spans).max(axis=1))[::-1][:_TAIL]
+        likely = error * min(3, worst[:3].mean() / max(worst[-1], 1e-300)) if error else 0.0
         if not self.network.labels or error == 0:
-            return Fidelity(error)
+            return Fidelity(error, likely)
         changed = self.network.winners(outputs) != self.network.winners(wanted)
         if wanted.shape[1] == 1:
             leads, slips = np.abs(wanted - self.network.threshold), np.abs(outputs - wanted)
@@ -144,7 +149,7 @@ class Calibration:
             leads = np.diff(np.take_along_axis(wanted, top, axis=1))
             slips = np.abs(np.diff(np.take_along_axis(outputs - wanted, top, axis=1)))
         at_risk = np.searchsorted(np.sort(leads.ravel()), slips.ravel()).mean() / len(leads) / 2
-        return Fidelity(error, float(changed.mean()), float(at_risk))
+        return Fidelity(error, likely, float(changed.mean()), float(at_risk))
 
     def errors_by_layer(self, widths: Widths) -> list[dict[str, Any]]:
         """At the outputs, on the held-out samples: what each layer adds, and the error so far."""

@@ -4,6 +4,7 @@ import bisect
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,8 @@ MOST_CHANGED = 0.005
 MIN_BITS = 2
 
 _EXTRA_OUTPUT_BITS = 4
-# New data has larger errors than the samples that rounding was fitted to, so the search uses
-# only a share of the tolerance: the first of these whose result passes on the held-out samples.
-_SHARES = (0.6, 0.4, 0.2)
+# The search uses a share of the tolerance: the first whose result passes on the held-out samples.
+_SHARES = (0.9, 0.6, 0.3)
 _log = logging.getLogger("neurogate")
 
 
@@ -85,9 +85,13 @@ def _most_changed(limit: float) -> float:
     return MOST_CHANGED * max(1, limit / DEFAULT_TOLERANCE) if limit else 0
 
 
-def _meets(fidelity: Fidelity, limit: float, share: float = 1.0) -> bool:
-    changed = fidelity.changed if share == 1 else max(fidelity.changed, fidelity.at_risk)
-    return fidelity.error <= limit * share and changed <= _most_changed(limit) * share
+def _meets(fidelity: Fidelity, limit: float) -> bool:
+    return fidelity.error <= limit and fidelity.changed <= _most_changed(limit)
+
+
+def _likely_meets(fidelity: Fidelity, limit: float, share: float) -> bool:
+    changed = max(fidelity.changed, 1.5 * fidelity.at_risk)
+    return fidelity.likely_error <= limit * share and changed <= _most_changed(limit) * share
 
 
 def _shortfall(fidelity: Fidelity, limit: float, layers: list[dict[str, Any]]) -> str:
@@ -117,7 +121,7 @@ def _search(calibration: Calibration, limit: float) -> Widths:
     if calibration.network.on_grid and calibration.on_seen(widest).error == 0:
         return widest  # a kept layer is as wide as its own grid, whatever is offered
     for share in _SHARES:
-        widths = _narrowest(calibration, lambda fidelity, s=share: _meets(fidelity, limit, s))
+        widths = _narrowest(calibration, partial(_likely_meets, limit=limit, share=share))
         if _meets(calibration.on_held(widths), limit):
             return widths
     return widest

@@ -83,6 +83,11 @@ class PixelGrid:
         return Coding(format, np.full(size, step), np.full(size, self.low))
 
 
+def extra_headroom(bits: int) -> float:
+    """Beyond 8 bits a multiplier costs much the same, so some of the width goes to rare values."""
+    return 1.5 if bits > 8 else 1.0
+
+
 def is_whole(values: NDArray) -> NDArray[np.bool_]:
     return values == np.rint(values)
 
@@ -137,7 +142,8 @@ class InputRanges:
         if self.pixels:
             return self.pixels.coding(self.size, bits)
         format = Format(bits, signed=bool(self.least.min() < 0))
-        steps = self.span * (self.widening if bits > 5 else 1) / (2**bits - 1)
+        widening = self.widening * np.where(self.flags, 1, extra_headroom(bits))
+        steps = self.span * (widening if bits > 5 else 1) / (2**bits - 1)
         exact = self.whole & (self.greatest - self.least < 2**bits)
         steps = np.where(exact, np.minimum(2 ** np.ceil(np.log2(steps)), 1), steps)
         offsets = self.middle - steps * (format.low + format.high) / 2

@@ -1,22 +1,26 @@
 """Training for small logic: the leanest recipe that stays close to the floating-point network."""
 
-import bisect
 from dataclasses import replace
 
 import numpy as np
 
+from neurogate.frontend.data import Dataset
 from neurogate.frontend.floats import FloatNetwork
-from neurogate.frontend.quality import measure
+from neurogate.frontend.quality import r_squared
 from neurogate.frontend.training.on_grid import Recipe, fit_on_grid
 from neurogate.frontend.training.plain import FEWEST_TO_VALIDATE, Trained, fit_floats
+from neurogate.golden.design import Answers
 
 ALLOWED_LOSS = 0.01
 """Of accuracy, or of R², on samples held out from the trials."""
 
+_FEWEST_WEIGHTS = 1500  # to try the sparse recipes on; smaller networks cannot spare so many
+_SPARSE = tuple(Recipe(4, 3, 4, digits=1, density=density) for density in (0.04, 0.08))
 _RECIPES = (
-    Recipe(4, 3, 4, digits=1, density=0.2),
-    Recipe(4, 3, 4, digits=1, density=0.25),
-    Recipe(5, 4, 4, digits=1, density=0.3),
+    Recipe(4, 3, 4, digits=1, density=0.16),
+    Recipe(4, 3, 4, digits=1, density=0.18),
+    Recipe(5, 4, 4, digits=1, density=0.22),
+    Recipe(5, 4, 5, digits=1, density=0.3),
     Recipe(5, 5, 5, digits=1, density=0.45),
     Recipe(6, 6, 6, digits=2, density=0.5),
     Recipe(7, 7, 7, digits=2, density=0.75),
@@ -26,21 +30,29 @@ _RECIPES = (
 
 def fit_lean(teacher: Trained, *, bits: int | None, dropout: float, seed: int) -> FloatNetwork:
     """`bits` sets the width of inputs and activations."""
-    recipes = [replace(r, input_bits=bits, activation_bits=bits) if bits else r for r in _RECIPES]
     data, mlp = teacher.data, teacher.mlp
+    recipes = [r for r in _SPARSE if r.density * mlp.weight_count >= _FEWEST_WEIGHTS] + [*_RECIPES]
+    if bits:
+        recipes = [replace(recipe, input_bits=bits, activation_bits=bits) for recipe in recipes]
     rival, check = teacher, data
     if len(data.x) >= FEWEST_TO_VALIDATE:
         fit, check = data.split(0.2, seed)
         rival = fit_floats(fit, mlp.sizes[1:-1], mlp.activation, robust=dropout > 0, seed=seed)
 
-    def score(network: FloatNetwork) -> float:
-        found = measure(network.answers(check.x), check.y)
-        return found.get("accuracy", found.get("r2", np.nan))
-
-    needed = score(rival.network()) - ALLOWED_LOSS
+    wanted = rival.network().answers(check.x)
 
     def enough(recipe: Recipe) -> bool:
-        return score(fit_on_grid(rival, recipe, dropout=dropout, seed=seed)) >= needed
+        answers = fit_on_grid(rival, recipe, dropout=dropout, seed=seed).answers(check.x)
+        return _loss(wanted, answers, check) <= ALLOWED_LOSS
 
-    chosen = recipes[bisect.bisect_left(recipes[:-1], True, key=enough)]
+    chosen = next(filter(enough, recipes[:-1]), recipes[-1])
     return fit_on_grid(teacher, chosen, dropout=dropout, seed=seed)
+
+
+def _loss(wanted: Answers, answers: Answers, check: Dataset) -> float:
+    """A classifier's is less its standard error: on few samples, much of it is chance."""
+    assert check.y is not None
+    if not check.labels:
+        return r_squared(wanted.outputs, check.y) - r_squared(answers.outputs, check.y)
+    lost = (wanted.labels == check.y).astype(float) - (answers.labels == check.y)
+    return float(lost.mean() - lost.std() / np.sqrt(len(lost)))

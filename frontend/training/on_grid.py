@@ -70,9 +70,13 @@ class _Student(Mlp):
         totals = np.minimum(scales[:, None] * shares, sizes).sum(axis=1)
         counts = np.minimum(np.interp(density * self.weight_count, totals, scales) * shares, sizes)
         for index, inputs in enumerate(self.layer_inputs(x)[:-1]):
+            self.weights[index] *= self.masks[index]  # what is pruned stays so
             effect = np.abs(self.weights[index]) * inputs.std(axis=0)[:, None]
             if index + 1 < len(self.weights):
                 effect *= np.linalg.norm(self.used_weights(index + 1), axis=1)
+            # With its bias, no neuron then needs a deeper adder tree than a typical one.
+            most = 2 ** math.ceil(math.log2(1.25 * counts[index] / effect.shape[1] + 1)) - 1
+            effect[np.argsort(np.argsort(-effect, axis=0), axis=0) >= most] = 0
             least = np.quantile(effect, 1 - counts[index] / sizes[index])
             self.masks[index][:] = (effect >= least) & (effect > 0)
 

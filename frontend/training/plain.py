@@ -104,7 +104,7 @@ def schedule_for(examples: Examples, mlp: Mlp, dropout: float) -> Schedule:
     count = len(examples.x)
     batch = 128 if count > _PLENTY else 64
     steps = min(max(2500 if examples.classify else 5000, _EPOCHS * count // batch), _MOST_STEPS)
-    rate = min(0.02, 0.08 / max(mlp.sizes) ** 0.5)
+    rate = min(0.02, 0.08 / max(mlp.sizes) ** 0.5) * (1 if examples.classify else 2.5)
     return Schedule(steps, batch, rate, 1 / max(count, 4000), dropout)
 
 

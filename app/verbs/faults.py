@@ -1,0 +1,155 @@
+"""How well a design survives dead neurons, cut connections and flipped weight bits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from neurogate import plots
+from neurogate.frontend.data import read_samples
+from neurogate.frontend.faults.campaign import Point, most_critical, run_campaign, sample_of_trials
+from neurogate.frontend.faults.memory import MemorySubject
+from neurogate.frontend.faults.network import NetworkSubject
+from neurogate.frontend.faults.subject import Fault, Neuron, Subject
+from neurogate.frontend.sources import Data
+from neurogate.golden import progress
+from neurogate.golden.design import Model
+from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.golden.files import PathLike
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.network import Network
+from neurogate.verbs.hardware import Hardware, read_options
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+MAX_SAMPLES = 2000
+MAX_TRIALS = 10_000
+_CRITICAL = 10
+_REPLAYED_SAMPLES = 8
+
+
+@dataclass(frozen=True)
+class FaultReport:
+    measure: str
+    undamaged: float
+    samples: int
+    trials: int
+    curves: tuple[Point, ...]
+    critical: tuple[Neuron, ...]
+    """The neurons whose death alone costs most, the worst first."""
+    replayed: int
+    """Damaged designs that ran in hardware too, and gave the golden model's codes there."""
+
+    def loss(self, fault: Fault | str, share: float) -> float:
+        """The mean quality lost at one of the campaign's levels."""
+        for point in self.curves:
+            if (point.fault, point.share) == (fault, share):
+                return self.undamaged - point.mean
+        raise InputError(f"the campaign had no trial with {share:.2%} {fault}")
+
+    def plot(self, path: PathLike) -> None:
+        """Quality against damage, as PNG, SVG or PDF."""
+        with plots.drawing(path, 11, 3.6) as figure:
+            for axes, fault in zip(figure.subplots(1, 3, sharey=True), Fault, strict=True):
+                points = [point for point in self.curves if point.fault == fault]
+                percent = [100 * point.share for point in points]
+                worst, best = [p.worst for p in points], [p.best for p in points]
+                axes.axhline(self.undamaged, color="grey", linestyle="--", label="undamaged")
+                axes.plot(percent, [point.mean for point in points], "o-", label="mean")
+                axes.fill_between(percent, worst, best, alpha=0.2, label="worst to best")
+                axes.set_xlabel(f"{fault} (%)")
+                if fault == Fault.BITS and points:
+                    axes.set_xscale("log")
+                    axes.xaxis.set_major_formatter("{x:g}")
+                    axes.xaxis.set_minor_formatter("")
+            first = figure.axes[0]
+            first.set_ylabel(self.measure)
+            first.set_ylim(max(-1, first.get_ylim()[0]), 1.02)
+            first.legend(loc="lower left")
+
+
+def faults(
+    design: "Design",
+    data: Data,
+    *,
+    trials: int = 20,
+    seed: int = 0,
+    on: str = "sim",
+    plot: PathLike | None = None,
+    **hardware: Unpack[Hardware],
+) -> FaultReport:
+    """Run seeded fault campaigns on the golden model, and replay some of them `on` hardware.
+
+    `on="golden"` skips the replay. A replay that differs is a `CheckFailed`.
+    """
+    from neurogate.sim.backends import check_place
+
+    if check_place(on) == "board":
+        raise InputError("faults are replayed in simulation; use sim, amaranth, netlist or virtual")
+    if not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"--trials takes a number from 1 to {MAX_TRIALS:,}, not {trials}")
+    if plot is not None:
+        plots.check_picture(plot)
+    subject = _subject(design, data, seed)
+    replayed = 0
+    if check_place(on) != "golden":
+        replayed = _replay(subject, sample_of_trials(subject, seed), check_place(on), hardware)
+    report = FaultReport(
+        measure=subject.measure,
+        undamaged=subject.quality(Fault.CONNECTIONS, np.zeros(0, np.int64)),
+        samples=len(subject.codes),
+        trials=trials,
+        curves=run_campaign(subject, trials, seed),
+        critical=most_critical(subject, _CRITICAL),
+        replayed=replayed,
+    )
+    if plot is not None:
+        report.plot(plot)
+    return report
+
+
+def _subject(design: "Design", data: Data, seed: int) -> Subject:
+    model = getattr(design.model, "network", design.model)  # a learner's, as it has learned
+    if not isinstance(model, Network | Hopfield):
+        raise InputError("fault campaigns are for feed-forward networks and Hopfield memories")
+    samples = read_samples(data, design.model, design.report.get("target"))
+    if len(samples.x) > MAX_SAMPLES:
+        samples = samples.take(
+            np.random.default_rng(seed).permutation(len(samples.x))[:MAX_SAMPLES]
+        )
+    if isinstance(model, Hopfield):
+        return MemorySubject(model, samples)
+    return NetworkSubject(model, samples)
+
+
+def _replay(subject: Subject, damaged: Iterable[Model], on: str, hardware: Hardware) -> int:
+    """Each damaged design's weights go into the hardware that was made for the sound one."""
+    from neurogate.boards.chip import Chip
+    from neurogate.plan.choose import make_plan
+    from neurogate.plan.target import PORTABLE
+    from neurogate.sim.backends import simulate
+
+    board, wishes = read_options(**hardware)
+    target, models = board.target if board else PORTABLE, list(damaged)
+    wishes = replace(wishes, engine=wishes.engine or subject.model.engines[0])
+    sound = make_plan(subject.model, target, wishes)
+    codes = subject.codes[:: max(1, len(subject.codes) // _REPLAYED_SAMPLES)][:_REPLAYED_SAMPLES]
+    with simulate(sound, on, board) as chip, progress.task("Replaying", len(models)) as advance:
+        for model in models:
+            plan = make_plan(model, target, replace(wishes, settings=sound.settings or None))
+            if plan.hardware_id == sound.hardware_id:
+                loaded = Chip(plan, chip.port)
+                loaded.load()
+                got = loaded.compute(codes).codes
+            else:  # the weights are part of the logic
+                with simulate(plan, on, board) as rebuilt:
+                    got = rebuilt.compute(codes).codes
+            if wrong := np.count_nonzero(got != model.start().compute(codes).codes):
+                raise CheckFailed(
+                    f"a damaged design gave {wrong} codes on '{on}' that differ from the golden "
+                    "model's; `neurogate verify` checks the undamaged one"
+                )
+            advance(1)
+    return len(models)

@@ -1,0 +1,1 @@
+"""Seeded damage to a design, and what it does to the answers."""
