@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,16 +59,24 @@ def usable_clocks(board: Board, mhz: float | None = None) -> list[Clock]:
 
 
 def make_bitstream(
-    plan: Plan, board: Board, folder: Path, clocks: Sequence[Clock], seeds: int = 1
+    plan: Plan,
+    board: Board,
+    folder: Path,
+    clocks: Sequence[Clock],
+    seeds: int,
+    meanwhile: Callable[[], None],
 ) -> Bitstream:
     """Take the best of `seeds` placements, at the fastest of `clocks` that it meets.
 
-    `folder` is scratch space. `yosys.log` and `nextpnr.log` are left there even on failure.
+    `meanwhile` is called during synthesis. `folder` is scratch space. `yosys.log` and `nextpnr.log`
+    are left there even on failure.
     """
     family = family_of(board.family)
-    with progress.task("Synthesising"):
+    with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
         (folder / "top.il").write_text(top.top_rtlil(plan, board, clocks[0]))
-        netlist = flow.synthesise("read_rtlil top.il", board, folder, pads=True)
+        synthesis = pool.submit(flow.synthesise, "read_rtlil top.il", board, folder, pads=True)
+        meanwhile()
+        netlist = synthesis.result()
     if netlist.limit_mhz < clocks[0].hz / 1e6:
         raise _too_slow(f"the chip's blocks allow this design {netlist.limit_mhz:g} MHz", clocks)
     (folder / family.constraints_file).write_text(family.constraints(top.top_pins(plan, board)))
@@ -106,7 +114,8 @@ def _best_placement(
         return result.fmax_mhz if isinstance(result, flow.Routed) else 0
 
     with progress.task("Placing and routing"), ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(attempt, range(1, seeds + 1)))
+        # A lone placement stays in this thread, where an interrupt ends it at once.
+        results = list((pool.map if seeds > 1 else map)(attempt, range(1, seeds + 1)))
         while max(map(speed, results)) < least and len(results) < seeds + SPARE_SEEDS:
             if isinstance(results[0], DoesNotFit) or 0 < max(map(speed, results)) < 0.8 * least:
                 break  # No seed gains that much.

@@ -9,7 +9,7 @@ from typing import Any
 from neurogate.boards.devices import DEVICES
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
-from neurogate.plan.target import Target
+from neurogate.plan.target import Resources, Target
 
 LINK_PINS = ("clock", "rx", "tx")
 FLASH_PINS = ("flash_cs", "flash_clk", "flash_copi", "flash_cipo")
@@ -40,6 +40,10 @@ class Board:
     @property
     def target(self) -> Target:
         return replace(DEVICES[self.device].target, name=self.name)
+
+    @property
+    def capacity(self) -> Resources:
+        return self.target.capacity or Resources()
 
     @property
     def family(self) -> str:

@@ -24,7 +24,7 @@ def loader_command(board: Board) -> list[str]:
     return [loader, "--board", board.programmer, "--write-flash"]
 
 
-def program(board: Board, bitstream: Path) -> None:
+def program_board(board: Board, bitstream: Path) -> None:
     with progress.task(f"Programming {board.name}"):
         done = subprocess.run(
             [*loader_command(board), str(bitstream.resolve())],

@@ -1,0 +1,168 @@
+"""A design becomes a verified bitstream, or standard cells."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from neurogate.boards import flow
+from neurogate.boards.bitstream import Bitstream, make_bitstream, usable_clocks
+from neurogate.boards.board import BOARDS, Board
+from neurogate.boards.families import family_of
+from neurogate.boards.host import link_samples_per_second
+from neurogate.boards.program import loader_command, program_board
+from neurogate.golden import progress
+from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.golden.files import PathLike, atomic_folder
+from neurogate.page import build_page
+from neurogate.plan.plan import Plan
+from neurogate.sim import bitstream as bitstream_sim
+from neurogate.sim.backends import simulate
+from neurogate.sim.compiler import find_compiler
+from neurogate.sim.verify import Verification, verify_chip
+from neurogate.verbs.hardware import Hardware, plan_hardware
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+MAX_SEEDS = 64
+PAGE = "report.html"
+_LOGS = ("yosys.log", "nextpnr.log")
+_SEEDS_FOR_MAX = 4
+"""For `lanes="max"` on an iCE40, where a placement takes seconds and their speeds differ by 10%."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """The rates are simulated cycles at `clock_mhz`."""
+
+    board: str
+    engine: str
+    bitstream: Path
+    report: Path
+    clock_mhz: float
+    """What the PLL makes."""
+    fmax_mhz: float
+    """What the routed design allows, with all margins."""
+    cycles_per_sample: float
+    latency_cycles: int
+    samples_per_second: float
+    link_samples_per_second: float
+    resources: dict[str, int]
+    seed: int
+    verified: dict[str, int]
+    """Samples that matched the golden model, by where they ran."""
+    programmed: bool = False
+
+
+def build(
+    design: "Design",
+    output: PathLike,
+    *,
+    liberty: PathLike | None = None,
+    clock: float | None = None,
+    seeds: int | None = None,
+    check_bitstream: bool = False,
+    program: bool = False,
+    **hardware: Unpack[Hardware],
+) -> Any:
+    """Verify the hardware for a `board`, then write its bitstream, a report and the tools' logs.
+
+    The PLL makes the fastest clock that the best of `seeds` placements meets, or the one nearest
+    to `clock`, in MHz, which must then be met. `check_bitstream` also simulates the bitstream
+    itself. With `liberty` in place of a board, the design is mapped to that library's cells.
+    """
+    if (liberty is None) == (hardware.get("board") is None):
+        raise InputError(
+            f"give either --board (a board file, or one of {', '.join(BOARDS)}) or --liberty"
+        )
+    if liberty is not None:
+        if program or check_bitstream or clock is not None or seeds is not None:
+            raise InputError("--program, --clock, --seeds and --check-bitstream need a --board")
+        from neurogate.verbs.cells import build_cells
+
+        return build_cells(design, liberty, output, **hardware)
+
+    plan, board = plan_hardware(design.model, **hardware)
+    assert board
+    if seeds is None:
+        seeds = _SEEDS_FOR_MAX if hardware.get("lanes") == "max" and board.family == "ice40" else 1
+    if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
+        raise InputError(f"seeds is a whole number from 1 to {MAX_SEEDS}, not {seeds!r}")
+    # Whatever can be refused is refused before the long wait.
+    flow.require_tools(board)
+    clocks = usable_clocks(board, clock)
+    if program:
+        loader_command(board)
+    if check_bitstream:
+        bitstream_sim.require_tools(board)
+
+    output, checks = Path(output), dict[str, Verification]()
+
+    def check_engine() -> None:
+        with progress.task("Verifying"), simulate(plan, "sim", board) as chip:
+            budget = 100_000 if find_compiler() else 2_000
+            checks["sim"] = _passed(verify_chip(chip, budget_cycles=budget), "simulation")
+
+    with _scratch(output) as scratch, atomic_folder(output) as folder:
+        made = make_bitstream(plan, board, scratch, clocks, seeds, meanwhile=check_engine)
+        if check_bitstream:
+            with bitstream_sim.bitstream_chip(plan, board, made.data) as chip:
+                checks["bitstream"] = _passed(verify_chip(chip, budget_cycles=0), "the bitstream")
+        result = _result(plan, board, made, output, checks)
+        (folder / result.bitstream.name).write_bytes(made.data)
+        page = build_page(design, plan, board, made.routed, asdict(result), checks)
+        (folder / PAGE).write_text(page, "utf-8")
+        _copy_logs(scratch, folder)
+    if program:
+        program_board(board, result.bitstream)
+    return replace(result, programmed=program)
+
+
+@contextmanager
+def _scratch(output: Path) -> Iterator[Path]:
+    """A failed build's logs go into a folder of their own, apart from an earlier build's."""
+    with tempfile.TemporaryDirectory(prefix="neurogate-") as name:
+        try:
+            yield Path(name)
+        except CheckFailed as failure:
+            with atomic_folder(output / "failed") as folder:
+                _copy_logs(Path(name), folder)
+            raise type(failure)(f"{failure}. The logs are in {output / 'failed'}") from None
+
+
+def _copy_logs(source: Path, folder: Path) -> None:
+    for log in _LOGS:
+        if (source / log).exists():
+            (folder / log).write_bytes((source / log).read_bytes())
+
+
+def _passed(verification: Verification, where: str) -> Verification:
+    if verification.mismatches:
+        raise CheckFailed(
+            f"{where} differs from the golden model in {verification.mismatches:,} places, so "
+            f"there is no bitstream. The first is {verification.first_mismatches[0]}"
+        )
+    return verification
+
+
+def _result(
+    plan: Plan, board: Board, made: Bitstream, output: Path, checks: dict[str, Verification]
+) -> Build:
+    return Build(
+        board=board.name,
+        engine=plan.engine,
+        bitstream=output / f"{board.name}{family_of(board.family).bitstream_suffix}",
+        report=output / PAGE,
+        clock_mhz=made.clock_hz / 1e6,
+        fmax_mhz=made.routed.fmax_mhz,
+        cycles_per_sample=plan.cycles_per_sample,
+        latency_cycles=plan.latency_cycles,
+        samples_per_second=made.clock_hz / plan.cycles_per_sample,
+        link_samples_per_second=link_samples_per_second(plan, made.clock_hz, board.baud),
+        resources=asdict(made.routed.resources),
+        seed=made.routed.seed,
+        verified={where: sum(check.passes.values()) for where, check in checks.items()},
+    )
