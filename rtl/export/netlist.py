@@ -11,7 +11,8 @@ from typing import Any
 from neurogate.rtl.export.operators import Bits, Cell
 from neurogate.rtl.tools import run_yosys, to_rtlil
 
-# `-sat` finds the registers that a tied-off port leaves constant, so that memories become tables.
+# Enough to remove what a tied-off port leaves constant, so that unwritten memories become tables.
+# Finding enables and resets would cut registers into pieces, and is left to the user's tools.
 SIMPLIFY = """
 read_rtlil top.il
 hierarchy -top top
@@ -19,12 +20,10 @@ proc -norom
 delete t:$print t:$check
 setattr -set is_port 1 x:*
 flatten -noscopeinfo
-opt
-opt_dff -sat
-opt
+opt -nodffe -nosdff
 opt_mem
 memory_nordff
-opt
+opt -nodffe -nosdff
 wreduce
 opt_clean
 memory_collect

@@ -4,18 +4,21 @@ Yosys's own writer leaves widths to context, which linters flag, and uses `alway
 not run at time zero. Here every width is explicit, and all combinational logic is `assign`ed.
 """
 
+import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import groupby
+from string import Formatter
 
 from neurogate.rtl.export.names import Names
 from neurogate.rtl.export.netlist import Netlist, scope_of
 from neurogate.rtl.export.operators import Bits, Cell, Expression, expression, parameter
 
 _REGISTERS = ("$dff", "$dffe", "$sdff", "$sdffe", "$sdffce")
+_ENCLOSING = re.compile(r"([(\[]|[\w\]] <= |assign \w+ = )$")
 _LONGEST_NESTED = 60
 _LONGEST_TABLE = 1024
 """A deeper constant memory stays an array: simulators search a `case` row by row."""
@@ -192,10 +195,18 @@ class _Writer:
         return parts[0] if len(parts) == 1 else "{" + ", ".join(parts) + "}"
 
     def _fill(self, template: str, operands: list[Bits]) -> str:
-        return template.format(*map(self._operand, operands))
+        texts = [self._operand(operand) for operand in operands]
+        leads = [lead for lead, slot, *_ in Formatter().parse(template) if slot is not None]
+        # Only a nested expression starts with a bracket, which it does not need in these places.
+        return template.format(
+            *(
+                text[1:-1] if text[0] == "(" and _ENCLOSING.search(lead) else text
+                for lead, text in zip(leads, texts, strict=True)
+            )
+        )
 
     def _name_or_nest_wires(self) -> None:
-        """A short wire with no name of its own, read once and whole, is written where it is read."""
+        """A short wire with no name, read once and whole, is written where it is read."""
         wires = {net: net.value for net in self.nets if net.value}
         reads = {net: [r for o in v.operands for r in self._runs(o)] for net, v in wires.items()}
         runs = [run for *_, operands in self.statements for o in operands for run in self._runs(o)]
