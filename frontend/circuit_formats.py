@@ -4,6 +4,7 @@ Every scale is a power of two, so values such as 0, 1 and 0.5 stay exact and cos
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,11 +58,19 @@ class RealCircuit:
 
 
 def choose_formats(real: RealCircuit) -> Circuit:
+    # The margins on `bits` multiply along a chain of layers; they give way before a sum overflows.
+    for most_bits in range(MAX_SIGNAL_BITS, real.bits, -2):
+        with suppress(InputError):
+            return _circuit(real, most_bits)
+    return _circuit(real, real.bits)
+
+
+def _circuit(real: RealCircuit, most_bits: int) -> Circuit:
     sizes = [real.input_size, *(len(layer.biases) for layer in real.layers)]
     owners = np.repeat(np.arange(len(sizes)), sizes)  # of each signal; the input is owner 0
     states, outputs = _ranges(real, owners)
     peaks = np.abs(outputs).max(axis=1)[owners]
-    shares = _precisions(real, owners, states, outputs)
+    shares = np.maximum(_precisions(real, owners, states, outputs), 2.0**-most_bits).tolist()
 
     input_format = _format(real.input_range, _grid(_span(real.input_range) * shares[0]))
     shells = [
@@ -149,7 +158,7 @@ def _steep_span(layer: RealLayer, state: Interval) -> float:
 
 def _precisions(
     real: RealCircuit, owners: Codes, states: list[Interval], outputs: list[Interval]
-) -> list[float]:
+) -> Reals:
     """The step of the input and of each layer, as a share of its range.
 
     A signal gets more bits where later weights magnify its rounding.
@@ -167,7 +176,7 @@ def _precisions(
             if layer.dynamics.kind == "integrator" and columns:
                 gain = max(gain, _LOOP_GAIN / gains[owner])
             gains[source] = max(gains[source], gain * gains[owner])
-    return np.maximum(2.0**-real.bits / gains, 2.0**-MAX_SIGNAL_BITS).tolist()
+    return 2.0**-real.bits / gains
 
 
 def _pace(dynamics: Dynamics, step: float) -> float:

@@ -137,8 +137,9 @@ class _Table:
         return value
 
     def numbers(self, key: str, shape: tuple[int, ...], meaning: str) -> Reals:
+        value = self.need(key)
         try:
-            cells = np.array(self.need(key), dtype=object)
+            cells = np.array(value, dtype=object)
         except ValueError as error:
             raise self.error(key, f"must be {meaning}") from error
         if cells.shape != shape:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -104,6 +104,7 @@ def plan(model: Model, target: Target, wishes: Wishes) -> UnrolledPlan:
     return found
 
 
+@lru_cache(maxsize=1)  # `info` plans one design for every board
 def _unroll(model: Model) -> tuple[list[Op], list[Field]]:
     if isinstance(model, Circuit):
         return unroll_circuit(model), [Field("y", model.output.format, model.output.size)]

@@ -1,0 +1,18 @@
+import numpy as np
+
+from examples import pendulum, pid
+
+
+def test_the_pid_neurons_follow_python_control_within_a_percent(tmp_path):
+    assert pid.main(tmp_path / "pid.png") < 0.01
+    assert (tmp_path / "pid.png").stat().st_size
+
+
+def test_the_trained_controller_meets_the_specification_with_no_jitter(tmp_path):
+    angles, latencies = pendulum.main(tmp_path / "pendulum.png")
+    window = pendulum.specified(angles)
+    assert 0 <= window.min() <= window.max() <= 1
+    assert np.abs(angles[:, -1]).max() < 0.1
+    assert len(latencies) == 1
+    assert None not in latencies
+    assert (tmp_path / "pendulum.png").stat().st_size
