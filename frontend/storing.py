@@ -73,7 +73,7 @@ def integer_weights(weights: Reals, patterns: Codes, bits: int | None) -> tuple[
     for width in range(2, MAX_BITS):
         format, codes = _rounded(weights, width)
         now_unstable, now_errors = faults(codes)
-        if (now_unstable <= unstable).all() and (now_errors <= 1.15 * errors + 16).all():
+        if (now_unstable <= unstable).all() and (now_errors <= 1.06 * errors + 16).all():
             return format, codes
     return _rounded(weights, MAX_BITS)
 

@@ -17,7 +17,7 @@ HEBB_STAGES = 2
 
 def warm_up_cycles(shape: Shape) -> int:
     """For the first window's margins, before an annealed read."""
-    return MARGIN_LATENCY + shape.words
+    return MARGIN_LATENCY + shape.draw_cycles
 
 
 @dataclass(frozen=True)

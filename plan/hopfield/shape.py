@@ -13,7 +13,7 @@ WINDOWS = (4, 8, 16, 32)
 SELECT_BITS = 3
 """A stage of a pipelined multiplexer chooses among two to the power of this."""
 UNIT_LATENCY = 2
-MARGIN_LATENCY = ROUNDS + 5
+MARGIN_LATENCY = ROUNDS + 6
 
 
 def select_stages(choices: int) -> int:
@@ -114,14 +114,15 @@ class Shape:
         return 1 + RAM_LATENCY + self.bank_stages
 
     @property
-    def words(self) -> int:
-        """Random words, and so cycles, for the margins of a window."""
-        return self.window // DRAWS_PER_WORD
+    def draw_cycles(self) -> int:
+        """To draw the random margins of a window; a visit seldom takes less."""
+        return min(self.window, WINDOWS[-1] // DRAWS_PER_WORD)
 
     @property
     def drain_cycles(self) -> int:
         """Added to a window so that its last row settles and the next margins are ready."""
-        return max(1, self.settle_cycles - self.row_cycles - 1, self.words - self.look_cycles - 3)
+        drawing = self.draw_cycles - self.look_cycles - 3
+        return max(1, self.settle_cycles - self.row_cycles - 1, drawing)
 
     @property
     def energy_cycles(self) -> int:

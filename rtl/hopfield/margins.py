@@ -23,7 +23,7 @@ _ROW_BITS = 4
 class Margins(wiring.Component):
     """`margins` are the next window's from 2 cycles after `take`, and zero unless `hot`.
 
-    A `take` may come `warm_up_cycles` after `restart`, and `shape.words` after another.
+    A `take` may come `warm_up_cycles` after `restart`, and `shape.draw_cycles` after another.
     """
 
     restart: Signal
@@ -40,49 +40,60 @@ class Margins(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        shape, setup = self._shape, self._setup
+        shape = self._shape
         left = countdown(warm_up_cycles(shape), name="left")
         with m.If(self.restart):
             m.d.sync += left.eq(warm_up_cycles(shape) - 1)
         with m.Elif(self.take):
-            m.d.sync += left.eq(shape.words - 1)
+            m.d.sync += left.eq(shape.draw_cycles - 1)
         with m.Elif(~left[-1]):
             m.d.sync += left.eq(left - 1)
 
-        word, sweep = Signal(golden.WORD_PLACE_BITS), Signal(SWEEP_BITS)
-        level = Signal.like(setup.level_step, name="level")
-        last_word = Cat(Const(shape.words - 1, index_bits(shape.words)), setup.last_window)
-        wraps = Signal()
-        with m.If(self.restart):
-            first = setup.hot_level << golden.LEVEL_FRACTION_BITS
-            m.d.sync += [word.eq(0), sweep.eq(0), level.eq(first), wraps.eq(last_word == 0)]
-        with m.Elif(~left[-1] & wraps):
-            m.d.sync += [word.eq(0), wraps.eq(last_word == 0)]
-            m.d.sync += [sweep.eq(sweep + 1), level.eq(level - setup.level_step)]
-        with m.Elif(~left[-1]):
-            m.d.sync += [word.eq(word + 1), wraps.eq(word == last_word - 1)]
-
         stages = Module()
-        ready = self._draw(stages, Cat(word, sweep), level[golden.LEVEL_FRACTION_BITS :])
+        ready = self._draw(stages, *self._count(m, ~left[-1]))
         m.submodules.stages = EnableInserter(~left[-1])(stages)
         taken = delay(m, self.take, name="taken", reset=True)
-        margins = Signal(len(ready), reset_less=True)
-        m.d.sync += margins.eq(Mux(self.hot, Mux(taken, ready, margins), 0))
-        m.d.comb += self.margins.eq(margins)
+        for lane, fresh in enumerate(ready):
+            margin = Signal(len(fresh), reset_less=True)
+            m.d.sync += margin.eq(Mux(self.hot, Mux(taken, fresh, margin), 0))
+            m.d.comb += self.margins[lane].eq(margin)
         return m
 
-    def _draw(self, m: Module, place: Value, level: Value) -> Value:
+    def _count(self, m: Module, running: Value) -> tuple[Value, Value, Value]:
+        """The first neuron of each cycle's draws, its sweep, and the sweep's temperature."""
+        shape, setup = self._shape, self._setup
+        turn, window = Signal(range(shape.draw_cycles)), Signal(shape.window_bits)
+        sweep, level = Signal(SWEEP_BITS), Signal.like(setup.level_step, name="level")
+        last = delay(m, window == setup.last_window, name="last")
+        with m.If(self.restart):
+            first = setup.hot_level << golden.LEVEL_FRACTION_BITS
+            m.d.sync += [turn.eq(0), window.eq(0), sweep.eq(0), level.eq(first)]
+        with m.Elif(running):
+            m.d.sync += turn.eq(turn + 1)
+            with m.If(turn.all() & last):
+                m.d.sync += [window.eq(0), sweep.eq(sweep + 1), level.eq(level - setup.level_step)]
+            with m.Elif(turn.all()):
+                m.d.sync += window.eq(window + 1)
+        neuron = Cat(turn, window).shift_left(index_bits(shape.window // shape.draw_cycles))
+        return neuron, sweep, level[golden.LEVEL_FRACTION_BITS :]
+
+    def _draw(self, m: Module, neuron: Value, sweep: Value, level: Value) -> list[Value]:
         """A few margins per enabled cycle, shifted along until they fill a window."""
-        word = noise_word(m, self._setup.seed, self.read, place)
-        level = delay(m, level, NOISE_LATENCY + 1, name="level")
-        margins = []
-        for index in range(golden.DRAWS_PER_WORD):
-            draw = _look_up(m, golden.DRAW_LEVELS, word.word_select(index, golden.DRAW_BITS))
-            margins.append(_power(m, delay(m, draw + level), self._shape.field_bits - 1))
-        words = [Cat(margins)]
-        for _ in range(self._shape.words):
-            words.append(delay(m, words[-1], name="queue"))
-        return Cat(words[:0:-1])
+        shape, byte_bits = self._shape, index_bits(golden.DRAWS_PER_WORD)
+        place = wire(m, neuron[byte_bits:], name="place", shape=golden.WORD_PLACE_BITS)
+        word = noise_word(m, self._setup.seed, self.read, Cat(place, sweep))
+        count = shape.window // shape.draw_cycles
+        part = delay(m, neuron[index_bits(count) : byte_bits], NOISE_LATENCY, name="part")
+        draws = word.word_select(part, count * golden.DRAW_BITS)
+        draws = delay(m, draws, name="draws")
+        level = delay(m, level, NOISE_LATENCY + 2, name="level")
+        queue = [[]]
+        for index in range(count):
+            draw = _look_up(m, golden.DRAW_LEVELS, draws.word_select(index, golden.DRAW_BITS))
+            queue[0].append(_power(m, delay(m, draw + level), shape.field_bits - 1))
+        for _ in range(shape.draw_cycles):
+            queue.append([delay(m, margin, name="queue") for margin in queue[-1]])
+        return [margin for margins in queue[:0:-1] for margin in margins]
 
 
 def _look_up(m: Module, table: Codes, index: Value) -> Any:

@@ -54,5 +54,6 @@ def wants_flip(field: Any, state: Any, margin: Any = 0, stochastic: Any = 0) -> 
     A plain neuron becomes +1 if `field >= 0`, and takes a margin of zero. A `stochastic` one
     flips if that raises the energy by at most `2 * margin`.
     """
-    against = Mux(state, field, ~field)
-    return Cat(~(state & stochastic), against).as_signed() < Cat(Const(1), margin)
+    # Inverting takes one off, so that a plain +1 stays at zero; the carry gives it back.
+    gain = Cat(state & stochastic, Mux(state, ~field, field)).as_signed()
+    return ~(gain + Cat(Const(1), margin))[-1]
