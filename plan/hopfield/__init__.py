@@ -13,7 +13,7 @@ from neurogate.plan.layout import ceil_div, index_bits
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import Resources, Target
 
-_PORTABLE_LANES = 256
+_PORTABLE_LANES = 32
 """More make a simulator slow to compile, and no quicker to run."""
 _ROUTABLE = 0.85
 """The share of a chip's logic that the estimate may take."""

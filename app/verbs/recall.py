@@ -1,0 +1,75 @@
+"""`design.run` for a Hopfield network: each row is a probe, from which it settles."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from neurogate.frontend import patterns, results
+from neurogate.frontend.sources import Data
+from neurogate.golden.files import PathLike
+from neurogate.golden.formats import Codes
+from neurogate.golden.hopfield import ENDING, ENERGY, SWEEPS, Ending, Hopfield
+from neurogate.plots import check_picture
+from neurogate.sim.backends import open_runner
+from neurogate.verbs.hardware import Hardware, read_options
+from neurogate.verbs.run import Run
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+
+def read_probes(design: "Design", data: Data) -> Codes:
+    assert isinstance(design.model, Hopfield)
+    return patterns.read_probes(data, design.model).codes
+
+
+def recall(
+    design: "Design",
+    data: Data,
+    *,
+    on: str = "golden",
+    port: str | None = None,
+    output: PathLike | None = None,
+    picture: PathLike | None = None,
+    synchronous: bool = False,
+    **hardware: Unpack[Hardware],
+) -> Run:
+    """`remarks` count the endings, and give each probe's energy, sweeps and ending."""
+    model = design.model
+    assert isinstance(model, Hopfield)
+    model = replace(model, synchronous=True) if synchronous else model
+    if output:
+        results.check_output(output)
+    if picture:
+        check_picture(picture)
+    probes = patterns.read_probes(data, model)
+    samples = model.samples(probes.codes)
+    with open_runner(model, on, *read_options(**hardware), port=port) as runner:
+        outcome = runner.compute(samples)
+    answers, codes = model.answers(outcome.codes), outcome.codes
+    if output:
+        results.write_answers(output, answers)
+    if picture:
+        from neurogate.hopfield_pictures import draw_recall
+
+        draw_recall(picture, model, samples)
+
+    remarks: dict[str, Any] = {}
+    if answers.labels is not None:
+        if probes.names and set(probes.names) <= set(model.names):
+            remarks["accuracy"] = float(np.mean(answers.labels == np.array(probes.names)))
+        labels = answers.labels.tolist()
+        kinds = Counter("recalled" if s in model.names else s.split()[0] for s in labels)
+        remarks |= {kind: kinds[kind] for kind in ("recalled", "inverted", "spurious")}
+        remarks["reached"] = labels
+    endings = [Ending(code).name.lower() for code in codes[:, ENDING].tolist()]
+    remarks |= {
+        "converged": endings.count("converged"),
+        "two_cycles": endings.count("cycle"),
+        "endings": endings,
+        "sweeps": codes[:, SWEEPS].tolist(),
+        "energies": (codes[:, ENERGY] * model.format.scale).tolist(),
+    }
+    return Run(answers.outputs, answers.labels, cycles=outcome.cycles, remarks=remarks)
