@@ -63,9 +63,11 @@ def render(template: str, **facts: Any) -> str:
     return environment.get_template(f"{template}.jinja").render(facts)
 
 
-def trial_run(plan: Plan, *, flags: bool = True) -> tuple[Codes, Codes, Outcome]:
+def trial_run(
+    plan: Plan, cycles: int = _TEST_CYCLES, *, flags: bool = True
+) -> tuple[Codes, Codes, Outcome]:
     """Extreme and random samples, their flags, and what the golden model makes of them."""
-    count = int(np.clip(_TEST_CYCLES // plan.cycles_per_sample, 2, _MOST_SAMPLES))
+    count = int(np.clip(cycles // plan.cycles_per_sample, 2, _MOST_SAMPLES))
     codes, some_flags = plan.model.probes(np.random.default_rng(0), count)
     some_flags = some_flags * flags
     return codes, some_flags, plan.model.start().compute(codes, some_flags)

@@ -1,0 +1,95 @@
+"""Map a design to standard cells, and check the gates against the golden model."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from neurogate.golden.errors import DoesNotFit, InputError
+from neurogate.golden.files import PathLike, atomic_folder
+from neurogate.golden.progress import task
+from neurogate.plan.plan import Plan
+from neurogate.rtl.export import cells
+from neurogate.rtl.export.bundle import learns, make_bundle
+from neurogate.rtl.export.paperwork import trial_run
+from neurogate.sim.gates import POWER_UP_STATES, check_gates
+from neurogate.verbs.hardware import Hardware, plan_hardware
+from neurogate.verbs.verilog import DEFAULT_NAME, for_a_chip
+
+if TYPE_CHECKING:
+    from neurogate.design import Design
+
+MOST_LOGIC_CELLS, MOST_STORED_BITS = 100_000, 500_000
+_CHECK_CYCLES = 5000
+
+
+@dataclass(frozen=True)
+class CellsBuild:
+    netlist: Path
+    engine: str
+    area: float
+    """In the library's unit, which is usually µm²."""
+    gate_equivalents: int
+    cells: int
+    critical_path_ns: float
+    """From clock edge to clock edge, before layout: the clock is ideal, and wires are free."""
+    critical_path: tuple[str, ...]
+    cycles_per_sample: float
+    latency_cycles: int
+    samples_checked: int
+    power_up_states: int
+
+
+def build_cells(
+    design: "Design", liberty: PathLike, output: PathLike, **hardware: Unpack[Hardware]
+) -> CellsBuild:
+    """Write the Verilog export, its gate-level netlist and yosys.log into `output`.
+
+    A design that learns keeps its addressed port, through which it is loaded after power-up.
+    """
+    if not Path(liberty).is_file():
+        raise InputError(f"there is no file {liberty}; give a cell library in Liberty format")
+    plan, _ = plan_hardware(design.model, **for_a_chip(design, hardware))
+    _refuse_huge(plan)
+    name, loads = DEFAULT_NAME, learns(plan)
+    with atomic_folder(output) as folder, tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch)
+        (work / cells.LIBRARY).write_text(Path(liberty).read_text("utf-8-sig", "replace"), "utf-8")
+        try:
+            gate_area = cells.nand_area(work)
+            with task("Mapping to standard cells"):
+                files = make_bundle(plan, name, bus=loads).files
+                (work / f"{name}.v").write_text(files[f"{name}.v"], "utf-8")
+                mapped = cells.map_to_cells(work, name)
+        except InputError as error:
+            raise InputError(f"{liberty} is not a Liberty library to use: {error}") from None
+        codes, flags, _ = trial_run(plan, _CHECK_CYCLES)
+        check_gates(cells.as_and_gates(work, name), plan, codes, flags, load=loads)
+        files |= {
+            file: (work / file).read_text("utf-8") for file in (f"{name}_cells.v", "yosys.log")
+        }
+        for file, text in files.items():
+            (folder / file).write_text(text, "utf-8", newline="\n")
+    return CellsBuild(
+        netlist=Path(output, f"{name}_cells.v"),
+        engine=plan.engine,
+        area=mapped.area,
+        gate_equivalents=round(mapped.area / gate_area),
+        cells=mapped.cells,
+        critical_path_ns=mapped.period_ns,
+        critical_path=mapped.path,
+        cycles_per_sample=plan.cycles_per_sample,
+        latency_cycles=plan.latency_cycles,
+        samples_checked=len(codes),
+        power_up_states=POWER_UP_STATES,
+    )
+
+
+def _refuse_huge(plan: Plan) -> None:
+    bits = sum(region.rows * region.layout.bits for region in plan.regions)
+    if plan.resources.lut > MOST_LOGIC_CELLS or bits > MOST_STORED_BITS:
+        raise DoesNotFit(
+            f"the design has about {plan.resources.lut:,} logic cells and {bits:,} stored bits, "
+            f"and up to {MOST_LOGIC_CELLS:,} and {MOST_STORED_BITS:,} are mapped to standard "
+            "cells; use a smaller network, or take `neurogate verilog` to a flow with RAM macros"
+        )
