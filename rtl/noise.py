@@ -24,10 +24,12 @@ def noise_word(m: Module, seed: Any, stream: Any, place: Any, *, pipelined: bool
     """
     seed, stream, place = (wire(m, v, name="word", shape=32) for v in (seed, stream, place))
     key = Cat(seed, stream)
-    y, x = place[:HALF_BITS], place[HALF_BITS:]
-    for index in range(ROUNDS):
-        keyed = x ^ key.word_select(index % KEY_WORDS, HALF_BITS) ^ round_constant(index)
-        x = wire(m, keyed.rotate_right(RIGHT_TURN) + y, name=f"sum{index}", shape=HALF_BITS)
-        y = wire(m, y.rotate_left(LEFT_TURN) ^ x, name=f"mix{index}")
+    keys = [key.word_select(i % KEY_WORDS, HALF_BITS) ^ round_constant(i) for i in range(ROUNDS)]
+    y, x = place[:HALF_BITS], place[HALF_BITS:] ^ keys[0]
+    for index, next_key in enumerate([*keys[1:], 0]):
+        total = wire(m, x.rotate_right(RIGHT_TURN) + y, name=f"sum{index}", shape=HALF_BITS)
+        # The next round's key goes in before the register, which then shares a cell with it.
+        x = wire(m, total ^ next_key, name=f"keyed{index}")
+        y = wire(m, y.rotate_left(LEFT_TURN) ^ total, name=f"mix{index}")
         x, y = (delay(m, half, int(pipelined), name=f"round{index}") for half in (x, y))
     return Cat(y, x)

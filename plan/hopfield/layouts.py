@@ -7,7 +7,7 @@ from neurogate.golden.formats import Format
 from neurogate.golden.hopfield import READ_BITS
 from neurogate.golden.hopfield_schedule import LEVEL_BITS, LEVEL_FRACTION_BITS
 from neurogate.plan.hopfield.shape import Shape
-from neurogate.plan.layout import Field, Layout, Region, index_bits, place_regions
+from neurogate.plan.layout import WORD_BITS, Field, Layout, Region, index_bits, place_regions
 
 SWEEP_BITS = 22
 
@@ -62,12 +62,17 @@ def setup_fields(shape: Shape) -> tuple[Field, ...]:
     )
 
 
+def setup_layout(shape: Shape) -> Layout:
+    return Layout(setup_fields(shape), WORD_BITS)
+
+
 def regions(shape: Shape) -> tuple[Region, ...]:
     """A row of `weights` is one window of one weight row, with the window in the low bits."""
     weights = (Field("weights", shape.weight, shape.window),)
     return place_regions(
         [
             Region("weights", weights, shape.rows << shape.window_bits, volatile=shape.bulk),
-            Region("setup", setup_fields(shape), 1),
+            # In rows of one word, so that the port needs no copy of the whole.
+            Region("setup", (_unsigned("word", WORD_BITS),), setup_layout(shape).beats),
         ]
     )

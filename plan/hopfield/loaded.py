@@ -114,9 +114,11 @@ class HopfieldPlan(Plan):
             "plastic": model.plastic,
             "weight_limit": model.format.high,
         }
+        layout = layouts.setup_layout(shape)
+        words = layout.pack(np.array([[setup[name] for name in layout.names()]], np.int64))
         return {
             "weights": rows.reshape(-1, shape.window),
-            "setup": np.array([[setup[f.name] for f in layouts.setup_fields(shape)]], np.int64),
+            "setup": words[0].view("<u2").astype(np.int64),
         }
 
     def weights(self, rows: Codes) -> Codes:

@@ -101,7 +101,7 @@ class Shape:
 
     @property
     def bank_stages(self) -> int:
-        return select_stages(self.banks)
+        return 0 if self.folded and self.banks == 1 else select_stages(self.banks)
 
     @property
     def look_cycles(self) -> int:
@@ -142,5 +142,5 @@ class Shape:
             + 1500,
         )
         if target.family == "ice40":  # a register that follows no logic takes a cell of its own
-            logic += Resources(lut=(logic.ff + blocks.ff) // 2)
+            logic += Resources(lut=(logic.ff + blocks.ff) // 4)
         return blocks + logic

@@ -81,7 +81,7 @@ class HopfieldArray(wiring.Component):
                 m.d.comb += [unit.weight.eq(weight), unit.step.eq(controls[-1][0])]
                 units[index].append(unit)
             column = [bank[lane].previous if shape.folded else bank[lane].field for bank in units]
-            m.d.comb += self.fields[lane].eq(select(m, controls[-1][1], column, name="field"))
+            m.d.comb += self.fields[lane].eq(self._from_bank(m, controls[-1][1], column))
 
         meets = command.neuron & (fold == self.window[shape.bank_bits :])
         wait = RAM_LATENCY + 1 + shape.bank_stages
@@ -92,6 +92,9 @@ class HopfieldArray(wiring.Component):
         if shape.folded:
             self._field_rams(m, units, command.step.add | command.step.clear, fold)
         return m
+
+    def _from_bank(self, m: Module, bank: Value, choices: list[Signal]) -> Value:
+        return select(m, bank, choices, name="chosen") if self._shape.bank_stages else choices[0]
 
     def _unfold(self, m: Module) -> tuple[Any, Value]:
         """Repeat a command, from the next cycle on, for each fold."""
@@ -123,7 +126,7 @@ class HopfieldArray(wiring.Component):
             ]
             rows.append(ram.r_data)
         exists = delay(m, bank < shape.banks, name="exists")
-        chosen = select(m, delay(m, bank, name="read_bank"), rows, name="weights")
+        chosen = self._from_bank(m, delay(m, bank, name="read_bank"), rows)
         m.d.comb += self.weights.eq(Mux(exists, chosen, 0))
         return rows
 

@@ -6,13 +6,14 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 
 from neurogate.golden.design import Flag
-from neurogate.plan.hopfield.layouts import RESULT_HEADER, SAMPLE_HEADER, header_beats
+from neurogate.plan.hopfield.layouts import RESULT_HEADER, SAMPLE_HEADER, header_beats, setup_fields
+from neurogate.plan.layout import WORD_BITS
 from neurogate.rtl.bridge import BusBridge
 from neurogate.rtl.hopfield.array import HopfieldArray
 from neurogate.rtl.hopfield.learner import Learner
 from neurogate.rtl.hopfield.reader import Reader
 from neurogate.rtl.hopfield.sender import Sender
-from neurogate.rtl.hopfield.tokens import after
+from neurogate.rtl.hopfield.tokens import after, select
 from neurogate.rtl.pipeline import delay, wire
 from neurogate.rtl.ports import EngineBase, struct_of
 
@@ -79,13 +80,16 @@ class Engine(EngineBase):
         return m
 
     def _hold_setup(self, m: Module, port: Any) -> Any:
-        """Like a memory, this register outlasts a reset."""
+        """Like a memory, these registers outlast a reset."""
         region = self.plan.region("setup")
-        bits = Signal(region.layout.bits, init=sum(self.initial_rows(region)), reset_less=True)
-        with m.If(port.w_en):
-            m.d.sync += bits.eq(port.w_data)
-        m.d.comb += port.r_data.eq(bits)
-        return struct_of(region.fields)(bits)
+        inits = self.initial_rows(region) or [0] * region.rows
+        words = [Signal(WORD_BITS, init=init, name="setup", reset_less=True) for init in inits]
+        for index, word in enumerate(words):
+            with m.If(port.w_en & (port.row == index)):
+                m.d.sync += word.eq(port.w_data)
+        m.d.comb += port.r_data.eq(select(m, port.row, words, name="setup_word"))
+        layout = struct_of(setup_fields(self.plan.shape))
+        return layout(Cat(words)[: layout.size])
 
     def _receive(self, m: Module, bridge: BusBridge, header: Any, sent: Any) -> tuple[Any, ...]:
         """The number of the state's beat, a token when all are in, and their learning flag."""

@@ -60,18 +60,21 @@ class Margins(wiring.Component):
         return m
 
     def _count(self, m: Module, running: Value) -> tuple[Value, Value, Value]:
-        """The first neuron of each cycle's draws, its sweep, and the sweep's temperature."""
+        """The first neuron of each cycle's draws, its sweep, and the level of earlier draws."""
         shape, setup = self._shape, self._setup
         turn, window = Signal(range(shape.draw_cycles)), Signal(shape.window_bits)
         sweep, level = Signal(SWEEP_BITS), Signal.like(setup.level_step, name="level")
         last = delay(m, window == setup.last_window, name="last")
+        cooling = Signal(NOISE_LATENCY + 2)
         with m.If(self.restart):
-            first = setup.hot_level << golden.LEVEL_FRACTION_BITS
-            m.d.sync += [turn.eq(0), window.eq(0), sweep.eq(0), level.eq(first)]
+            m.d.sync += [turn.eq(0), window.eq(0), sweep.eq(0), cooling.eq(0)]
+            m.d.sync += level.eq(setup.hot_level << golden.LEVEL_FRACTION_BITS)
         with m.Elif(running):
-            m.d.sync += turn.eq(turn + 1)
+            m.d.sync += [turn.eq(turn + 1), cooling.eq(Cat(turn.all() & last, cooling))]
+            with m.If(cooling[-1]):
+                m.d.sync += level.eq(level - setup.level_step)
             with m.If(turn.all() & last):
-                m.d.sync += [window.eq(0), sweep.eq(sweep + 1), level.eq(level - setup.level_step)]
+                m.d.sync += [window.eq(0), sweep.eq(sweep + 1)]
             with m.Elif(turn.all()):
                 m.d.sync += window.eq(window + 1)
         neuron = Cat(turn, window).shift_left(index_bits(shape.window // shape.draw_cycles))
@@ -86,7 +89,6 @@ class Margins(wiring.Component):
         part = delay(m, neuron[index_bits(count) : byte_bits], NOISE_LATENCY, name="part")
         draws = word.word_select(part, count * golden.DRAW_BITS)
         draws = delay(m, draws, name="draws")
-        level = delay(m, level, NOISE_LATENCY + 2, name="level")
         queue = [[]]
         for index in range(count):
             draw = _look_up(m, golden.DRAW_LEVELS, draws.word_select(index, golden.DRAW_BITS))

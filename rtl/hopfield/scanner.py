@@ -81,7 +81,8 @@ class Scanner(wiring.Component):
         choose = Signal()
         rest = wire(m, pending - 1, name="rest", shape=shape.window + 1)
         found = wire(m, choose & ~rest[-1] & ~kind.deciding, name="found")
-        m.d.sync += choose.eq(sample | after(m, found & burst, shape.row_cycles - 1, name="next"))
+        rested = after(m, self.flip, shape.row_cycles - 2, name="rest") if shape.folded else found
+        m.d.sync += choose.eq(sample | rested & burst)
         ended = wire(m, choose & (rest[-1] | kind.deciding), name="ended")
         drained = after(m, ended & drains, shape.drain_cycles, name="drained")
         m.d.sync += [self.flip.eq(found), self.done.eq(ended & ~drains | drained)]
