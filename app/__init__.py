@@ -11,6 +11,7 @@ _HOMES = {
     "NeurogateError": "golden.errors",
     "Design": "design",
     "load": "design",
+    "circuit": "verbs.circuit",
     "demo": "verbs.demo",
     "explore": "verbs.explore",
     "import_model": "verbs.import_model",

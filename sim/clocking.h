@@ -52,7 +52,11 @@ public:
     top.eval();
   }
 
-  void end_cycle() { top.commit(); }
+  // Inlined, so that the work of noticing changes, which nobody reads here, is dropped.
+  __attribute__((flatten)) void end_cycle() {
+    cxxrtl::observer nobody;
+    top.commit(nobody);
+  }
 
 #ifdef WAVEFORM
   ~Clocked() {

@@ -22,6 +22,7 @@ HOW_TO_GET_A_COMPILER = (
     "or name one in CXX"
 )
 _KEPT_SIMULATORS = 400
+_HEADERS = ("clocking.h", "registers.h")
 _FLAGS = ["-std=c++14", "-O1", "-DNDEBUG", "-w", "-shared", "-fPIC", "-fvisibility=hidden"]
 
 
@@ -46,7 +47,7 @@ def compile_simulator(
     files = {
         **sources,
         "driver.cc": driver.read_text(),
-        "clocking.h": Path(__file__).with_name("clocking.h").read_text(),
+        **{name: Path(__file__).with_name(name).read_text() for name in _HEADERS},
     }
     script += f"\nwrite_cxxrtl -g{4 if waveform else 0} design.cc\n"
     command = [*compiler, *_FLAGS, *(["-DWAVEFORM"] if waveform else [])]
@@ -72,7 +73,7 @@ def _build(files: dict[str, str], script: str, command: list[str], cache: Path, 
         run_yosys(script, folder)
         runtime = yosys_share() / "include" / "backends" / "cxxrtl" / "runtime"
         done = subprocess.run(
-            [*command, f"-I{runtime}", "driver.cc", "-o", "simulator.so"],
+            [*command, f"-I{runtime}", "-include", "registers.h", "driver.cc", "-o", "simulator.so"],
             cwd=folder,
             capture_output=True,
             text=True,
