@@ -55,14 +55,13 @@ def build_cells(
     with atomic_folder(output) as folder, tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         (work / cells.LIBRARY).write_text(Path(liberty).read_text("utf-8-sig", "replace"), "utf-8")
-        try:
-            gate_area = cells.nand_area(work)
-            with task("Mapping to standard cells"):
-                files = make_bundle(plan, name, bus=loads).files
-                (work / f"{name}.v").write_text(files[f"{name}.v"], "utf-8")
+        with task("Mapping to standard cells"):
+            files = make_bundle(plan, name, bus=loads).files
+            (work / f"{name}.v").write_text(files[f"{name}.v"], "utf-8")
+            try:
                 mapped = cells.map_to_cells(work, name)
-        except InputError as error:
-            raise InputError(f"{liberty} is not a Liberty library to use: {error}") from None
+            except InputError as error:
+                raise InputError(f"{liberty} is no use as a Liberty library: {error}") from None
         codes, flags, _ = trial_run(plan, _CHECK_CYCLES)
         check_gates(cells.as_and_gates(work, name), plan, codes, flags, load=loads)
         files |= {
@@ -74,7 +73,7 @@ def build_cells(
         netlist=Path(output, f"{name}_cells.v"),
         engine=plan.engine,
         area=mapped.area,
-        gate_equivalents=round(mapped.area / gate_area),
+        gate_equivalents=mapped.gate_equivalents,
         cells=mapped.cells,
         critical_path_ns=mapped.period_ns,
         critical_path=mapped.path,

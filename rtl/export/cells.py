@@ -14,6 +14,7 @@ _ABC = "strash;&get,-n;&dch;&nf;&put;topo;buffer,-p;upsize;dnsize"
 
 _PROBE = """
 module nand2(input a, b, output y); assign y = ~(a & b); endmodule
+module inverter(input a, output y); assign y = ~a; endmodule
 module flop(input clk, d, output reg q); always @(posedge clk) q <= d; endmodule
 """
 
@@ -21,39 +22,43 @@ module flop(input clk, d, output reg q); always @(posedge clk) q <= d; endmodule
 @dataclass(frozen=True)
 class Mapped:
     area: float
+    gate_equivalents: int
     cells: int
     period_ns: float
     path: tuple[str, ...]
 
 
-def nand_area(folder: Path) -> float:
-    """The area of a gate equivalent. It also tries the library, ahead of a long job."""
+def _probe(folder: Path) -> tuple[str, float]:
+    """The name of the library's inverter and the area of its NAND; a quick trial of it too."""
     (folder / "probe.v").write_text(_PROBE)
     script = f"""
         read_verilog probe.v
         synth -noabc
         dfflibmap -liberty {LIBRARY}
         abc -liberty {LIBRARY} -script +strash;amap
-        tee -q -o stat.json stat -json -liberty {LIBRARY} nand2
+        tee -q -o stat.json stat -json -liberty {LIBRARY} nand2 inverter
     """
     try:
         run_yosys(script, folder)
-        area = json.loads((folder / "stat.json").read_text())["modules"]["\\nand2"].get("area")
+        modules = json.loads((folder / "stat.json").read_text())["modules"]
     except CheckFailed as error:
         raise InputError(f"yosys cannot map gates and flip-flops to it ({error})") from None
-    if not area:
+    if not (area := modules["\\nand2"].get("area")):
         raise InputError("it gives its cells no area")
-    return area
+    return next(iter(modules["\\inverter"]["num_cells_by_type"])), area
 
 
 def map_to_cells(folder: Path, name: str) -> Mapped:
     """From `name`.v and `LIBRARY` in `folder`, make `name`_cells.v and yosys.log."""
+    inverter, gate_area = _probe(folder)
+    # ABC buffers the loads of a flip-flop only if it is told of a driver.
+    (folder / "abc.constr").write_text(f"set_driving_cell {inverter}\nset_load 0\n")
     script = f"""
         read_verilog {name}.v
         synth -top {name} -noabc
         setattr -unset init
         dfflibmap -liberty {LIBRARY}
-        abc -liberty {LIBRARY} -script +{_ABC}
+        abc -liberty {LIBRARY} -constr abc.constr -script +{_ABC}
         setundef -zero
         splitnets
         opt_clean -purge
@@ -65,7 +70,10 @@ def map_to_cells(folder: Path, name: str) -> Mapped:
     design = json.loads((folder / "stat.json").read_text())["design"]
     module = json.loads((folder / "cells.json").read_text())["modules"][name]
     library = liberty.parse((folder / LIBRARY).read_text("utf-8"))
-    return Mapped(design["area"], design["num_cells"], *critical_path(library, module))
+    area = design["area"]
+    return Mapped(
+        area, round(area / gate_area), design["num_cells"], *critical_path(library, module)
+    )
 
 
 def as_and_gates(folder: Path, name: str) -> str:

@@ -135,7 +135,7 @@ class Engine(EngineBase):
 
 
 @contextmanager
-def as_engine():
+def as_engine(engine=Engine):
     """Meanwhile, a `System` is built around the toy."""
-    with mock.patch("neurogate.boards.system.make_engine", Engine):
+    with mock.patch("neurogate.boards.system.make_engine", engine):
         yield

@@ -1,0 +1,55 @@
+"""A design for each engine, and the outside tools that judge their Verilog."""
+
+import shutil
+import subprocess
+
+import pytest
+
+import neurogate
+from neurogate import Design
+from tests.hopfields import random_hopfield
+from tests.networks import random_network
+
+
+def network(sizes=(5, 4, 3), **options):
+    return Design(random_network(sizes, activations=("tanh",), classifier=True, **options))
+
+
+def tiny(seed=0):
+    return network((3, 3, 2), bits=4, output_bits=6, table_bits=5, seed=seed)
+
+
+def memory():
+    return Design(random_hopfield(6))
+
+
+def controller():
+    layer = {"size": 1, "activation": "linear", "range": [-2, 2]}
+    lag = {"name": "module", "dynamics": {"kind": "lag", "time": 0.1}, **layer}
+    delay = {"name": "/fc/Gemm", "dynamics": {"kind": "delay", "time": 0.03}, **layer}
+    layers = [
+        {**lag, "weights": {"input": [[1.0]], "/fc/Gemm": [[-0.5]]}},
+        {**delay, "weights": {"module": [[0.7]]}},
+    ]
+    return neurogate.circuit(step=0.01, input={"size": 1, "range": [-1, 1]}, layers=layers)
+
+
+def tool(name, *arguments, folder):
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+    command = [name, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
+    )
+
+
+def icarus(folder, *sources):
+    """The status and the last line of the testbench among `sources`."""
+    built = tool("iverilog", "-o", "tb", *sources, folder=folder)
+    assert (built.returncode, built.stderr) == (0, "")
+    done = tool("vvp", "tb", folder=folder)
+    return done.returncode, done.stdout.splitlines()[-1]
+
+
+def run_bench(export):
+    return icarus(export.verilog.parent, export.testbench.name, export.verilog.name)
