@@ -39,7 +39,8 @@ def compile_simulator(
 
     `script` reads `sources` (file name to text) and leaves the module `top`. The driver includes
     "design.cc" and "clocking.h" and marks its entry points `EXPORT`. With `waveform` the design
-    keeps its signals' names and `WAVEFORM` is defined.
+    keeps its signals' names and `WAVEFORM` is defined. Sources that hold their own design.cc need
+    no script.
     """
     compiler = find_compiler()
     if compiler is None:
@@ -70,7 +71,8 @@ def _build(files: dict[str, str], script: str, command: list[str], cache: Path, 
         folder = Path(name)
         for file, text in files.items():
             (folder / file).write_text(text)
-        run_yosys(script, folder)
+        if "design.cc" not in files:
+            run_yosys(script, folder)
         runtime = yosys_share() / "include" / "backends" / "cxxrtl" / "runtime"
         done = subprocess.run(
             [*command, f"-I{runtime}", "-include", "registers.h", "driver.cc", "-o", "simulator.so"],

@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from neurogate.golden import progress
+from neurogate.words import text
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -20,20 +21,6 @@ def print_json(facts: Mapping[str, Any]) -> None:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def text(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int):
-        return f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    if isinstance(value, Mapping):
-        return ", ".join(f"{key} {text(item)}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return ", ".join(map(text, value))
-    return "-" if value is None else str(value)
 
 
 def print_facts(facts: Mapping[str, Any]) -> None:
