@@ -1,6 +1,7 @@
 """What the text of a cell means: a number, a label or nothing."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -18,9 +19,13 @@ _SPELLINGS = str.maketrans({"−": "-", "\xa0": "", "\u202f": ""})
 _TRUTHS = {"false": 0.0, "true": 1.0}
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(_SPELLINGS))
+
+
 def number(text: str) -> float | None:
     try:
-        return float(text.translate(_SPELLINGS))
+        return float(_plain(text))
     except ValueError:
         return None
 
@@ -36,7 +41,7 @@ def looks_numeric(text: str) -> bool:
 def numbers(texts: Texts, name: str) -> Reals | None:
     """A column as numbers, with NaN for an empty cell; None if it is a column of text."""
     words, places, counts = np.unique(texts, return_inverse=True, return_counts=True)
-    words = [word.translate(_SPELLINGS).lower() for word in words.tolist()]
+    words = [_plain(word).lower() for word in words.tolist()]
     given = np.array([word not in _MISSING for word in words], bool)
     if set(words) - _MISSING <= set(_TRUTHS):
         return np.array([_TRUTHS.get(word, np.nan) for word in words])[places]
@@ -45,7 +50,7 @@ def numbers(texts: Texts, name: str) -> Reals | None:
         return None
     values = [number(word) for word in _without_commas(words, name)]
     stray = np.array([value is None for value in values]) & given
-    if stray.any() and numeric.sum() <= 5:  # such as 2, 4 and "more"
+    if counts[stray].sum() > 1 and numeric.sum() <= 5:  # such as 2, 4 and "more"
         return None
     if stray.any():
         row = int(stray[places].argmax())
@@ -95,6 +100,15 @@ def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(distinct)
 
 
+def distinct_labels(texts: Texts) -> tuple[str, ...]:
+    """Each in its commonest spelling: 1.0 is 1 and Cat is cat, but a and A may be two letters."""
+    words, counts = np.unique(texts, return_counts=True)
+    spellings = {}
+    for word in words[np.argsort(-counts, kind="stable")].tolist():
+        spellings.setdefault(word if len(word) == 1 and word.isalpha() else _meaning(word), word)
+    return sort_labels(spellings.values())
+
+
 def label_indices(texts: Texts, labels: Iterable[str]) -> NDArray[np.int64]:
     """Where each text stands in `labels`, or -1. Failing an exact match, 1.0 is 1 and A is a."""
     exact = {label: index for index, label in enumerate(labels)}
@@ -106,4 +120,4 @@ def label_indices(texts: Texts, labels: Iterable[str]) -> NDArray[np.int64]:
 
 def _meaning(label: str) -> str | float:
     value = number(label)
-    return _TRUTHS.get(label.lower(), label.casefold()) if value is None else value
+    return _TRUTHS.get(label.lower(), _plain(label).casefold()) if value is None else value

@@ -81,7 +81,7 @@ class FloatLayer:
 
     def activate(self, sums: Reals) -> Reals:
         values = round_reals(sums, self.rounding) if self.rounding else self.activation(sums)
-        return np.clip(values, self.low, self.high)
+        return np.clip(values, self.low, self.high, dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.table import Table, from_columns, read_table
+from neurogate.frontend.table import Table, from_columns
 from neurogate.golden.errors import InputError
 
 Data = Any
@@ -73,6 +73,8 @@ def _read_file(path: Path) -> Any:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path} is a spreadsheet; save it as CSV")
     if path.suffix.lower() not in (".npy", ".npz"):
+        from neurogate.frontend.table_files import read_table
+
         return read_table(path)
     try:
         with path.open("rb") as file:

@@ -1,11 +1,12 @@
 """What `train` and `import` share: their options, and their report on the chosen formats."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from neurogate.cli import console
+from neurogate.golden.errors import InputError
 
 if TYPE_CHECKING:
     from neurogate.design import Design
@@ -27,15 +28,22 @@ Task = Annotated[
 _SHARES = ("accuracy", "float_accuracy", "agreement", "tolerance", "error", "own_error")
 
 
-def _in_percent(facts: dict) -> dict:
+def sizes(text: str) -> list[int]:
+    try:
+        return [int(size) for size in text.replace(",", " ").split()]
+    except ValueError as error:
+        raise InputError(f"--hidden takes layer sizes such as 64,32, not '{text}'") from error
+
+
+def in_percent(facts: dict[str, Any]) -> dict[str, Any]:
     return {key: f"{value * 100:.4g}%" if key in _SHARES else value for key, value in facts.items()}
 
 
 def save_and_report(design: "Design", path: Path, *, as_json: bool) -> None:
     design.save(path)
-    facts = design.report | {"design": str(path)}
+    facts: dict[str, Any] = design.report | {"design": str(path)}
     if as_json:
         console.print_json(facts)
         return
-    console.print_table(map(_in_percent, facts.pop("layers", None) or design.model.describe()))
-    console.print_facts(_in_percent(facts))
+    console.print_table(map(in_percent, facts.pop("layers", None) or design.model.describe()))
+    console.print_facts(in_percent(facts))

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from neurogate.design import Design
-from neurogate.frontend.data import Target
 from neurogate.frontend.importers.model import read_calibration, read_model
 from neurogate.frontend.precision.choose import check_precision, choose_formats
 from neurogate.frontend.quality import compare
 from neurogate.frontend.sources import Data
+from neurogate.frontend.targets import Target
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 

@@ -7,11 +7,12 @@ from itertools import pairwise
 from threadpoolctl import threadpool_limits
 
 from neurogate.design import Design
-from neurogate.frontend.data import Dataset, Target, read_inputs, read_training
+from neurogate.frontend.data import Dataset, read_inputs, read_training
 from neurogate.frontend.floats import FloatNetwork
 from neurogate.frontend.precision.choose import check_precision, choose_formats
 from neurogate.frontend.quality import compare
 from neurogate.frontend.sources import Data
+from neurogate.frontend.targets import Target
 from neurogate.frontend.training.lean import fit_lean
 from neurogate.frontend.training.on_grid import Recipe, fit_on_grid
 from neurogate.frontend.training.plain import (
@@ -58,8 +59,8 @@ def train(
         raise InputError("--tolerance 0 is for importing models of integers; give one above 0")
     if not 0 <= seed < 2**32:
         raise InputError(f"the seed is a whole number from 0 to {2**32 - 1}, not {seed}")
-    samples, check, measured_on = _samples(read_training(data, target, task=task), test, seed)
-    sizes = _hidden_sizes(hidden, samples)
+    samples, check, measured_on = hold_out(read_training(data, target, task=task), test, seed)
+    sizes = hidden_sizes(hidden, samples)
     if robust and not sizes:
         raise InputError("--robust guards against dead hidden neurons, so it needs a hidden layer")
     # Such small products are slower on several threads, and their last bits may depend on them.
@@ -78,7 +79,7 @@ def train(
     return Design(model, report | facts | precision)
 
 
-def _samples(data: Dataset, test: Data, seed: int) -> tuple[Dataset, Dataset, str]:
+def hold_out(data: Dataset, test: Data, seed: int) -> tuple[Dataset, Dataset, str]:
     if test is not None:
         check = read_inputs(test, data.x.shape[1], data.columns, data.target, data.labels)
         if check.y is None:
@@ -94,7 +95,7 @@ def _samples(data: Dataset, test: Data, seed: int) -> tuple[Dataset, Dataset, st
     return data, data, "training samples"
 
 
-def _hidden_sizes(hidden: int | Sequence[int] | None, data: Dataset) -> tuple[int, ...]:
+def hidden_sizes(hidden: int | Sequence[int] | None, data: Dataset) -> tuple[int, ...]:
     inputs = data.x.shape[1]
     if hidden is None:
         return (32 if inputs <= 256 else 64,)

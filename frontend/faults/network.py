@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class NetworkSubject(Subject):
         network, codes = self.network, self.codes
         layers, sources = network.layers, network.sources
         sound = self._results[:, : network.output.size]
-        for place, (layer, reader) in enumerate(zip(layers, layers[1:], strict=False)):
+        for place, (layer, reader) in enumerate(pairwise(layers)):
             codes, _ = layer.activate(layer.sums(codes, sources[place]))
             sums = reader.sums(codes, sources[place + 1])
             weights = reader.weights.T * (1 if reader.gains is None else reader.gains)

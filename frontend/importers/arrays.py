@@ -113,7 +113,7 @@ def _read_mlp(mlp: Any) -> FloatNetwork:
         raise InputError(
             f"{type(mlp).__name__} is no fitted MLPClassifier or MLPRegressor; fit one of those"
         )
-    activation = _SCIKIT_ACTIVATIONS.get(mlp.activation, mlp.activation)
+    activation = _SCIKIT_ACTIVATIONS.get(mlp.activation) or str(mlp.activation)
     network = read_weights(list(zip(mlp.coefs_, mlp.intercepts_, strict=True)), activation)
     if mlp.out_activation_ == "identity":
         return network

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from neurogate.frontend import cells
-from neurogate.frontend.data import Dataset, Target, check_task, read_inputs
+from neurogate.frontend.data import Dataset, check_task, read_inputs
 from neurogate.frontend.floats import FloatNetwork
 from neurogate.frontend.importers.arrays import read_scikit, read_weights
 from neurogate.frontend.sources import Data, open_data
+from neurogate.frontend.targets import Target
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 

@@ -179,7 +179,7 @@ def _input_for(
 
 def _lossless_input(x: Reals) -> Coding:
     step = common_step(x, 2**MAX_BITS)
-    format = step and Format.holding(round(x.min() / step), round(x.max() / step), step)
+    format = Format.holding(round(x.min() / step), round(x.max() / step), step) if step else None
     if not format or format.bits > MAX_BITS:
         raise CheckFailed(
             f"the inputs cannot be taken exactly: the calibration data lies on no grid of "

@@ -111,7 +111,8 @@ def _narrowing(
     """Room for every possible input if 16 bits give it, else for the calibration samples."""
     limits = np.rint(layer.low / step), np.rint(layer.high / step)
     rounding = layer.rounding or Rounding.HALF_UP
-    whole = whole_narrowing(*np.clip([low, high], *limits), rounding)
+    low, high = np.clip([low, high], *limits)
+    whole = whole_narrowing(low, high, rounding)
     if whole.format.bits <= MAX_BITS or profile.following is None:
         return whole
     widest = Format(MAX_BITS, whole.format.signed)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from neurogate.golden.formats import Coding, Format, Reals
 
 _TAIL = 0.03
+_TAIL_LENGTHS = 8  # about one value in 100,000 lies further out
 _LEAST_HEADROOM = 0.05
 
 
@@ -33,15 +34,16 @@ class Extent:
 
 
 def _with_headroom(values: Reals) -> tuple[Reals, Reals]:
-    """New samples may pass an extreme by as much as it passes the bulk: more for a long tail."""
     ordered = np.sort(values, axis=0)
-    low, high = ordered[0], ordered[-1]
-    inner = min(len(values) - 1, max(8, round(_TAIL * len(values))))
-    least = _LEAST_HEADROOM * (high - low)
-    return (
-        low - np.maximum(ordered[inner] - low, least),
-        high + np.maximum(high - ordered[-1 - inner], least),
-    )
+    return -_ceiling(-ordered), _ceiling(ordered[::-1])
+
+
+def _ceiling(falling: Reals) -> Reals:
+    """Room for a tail that goes on falling off exponentially: little, if it ends abruptly."""
+    tail = falling[: max(8, round(_TAIL * len(falling))) + 1]
+    top, excess = falling[0], tail - tail[-1]
+    beyond = np.maximum(excess[0], _LEAST_HEADROOM * (top - falling[-1]))
+    return np.maximum(top + beyond, tail[-1] + _TAIL_LENGTHS * excess.mean(axis=0))
 
 
 @dataclass(frozen=True)

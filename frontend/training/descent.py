@@ -7,14 +7,15 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.golden.activations import Activation
 
-Floats = NDArray[np.float32]
+Floats = NDArray[Any]
+"""Single precision throughout, for speed."""
 
 # From the sum x, the output y and the parameter p. The two steps borrow a smooth step's slope.
 _SLOPES: dict[str, Callable[[Floats, Floats, float], NDArray | float]] = {
@@ -86,7 +87,7 @@ class Mlp:
 
     def activate(self, index: int, sums: Floats) -> tuple[Floats, NDArray | float]:
         """A hidden layer's outputs and their slopes."""
-        outputs = np.asarray(self.activation(sums), np.float32)  # pyright: ignore[reportArgumentType]
+        outputs = np.asarray(self.activation(sums), np.float32)
         return outputs, _SLOPES[self.activation.kind](sums, outputs, self.activation.parameter)
 
     def layer_inputs(self, x: Floats) -> list[Floats]:

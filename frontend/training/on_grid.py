@@ -118,13 +118,13 @@ def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) 
     rng, x = np.random.default_rng(seed), teacher.data.x
     first = teacher.network().layers[0]
     ends = np.stack([x.min(axis=0), x.max(axis=0)]).astype(np.float64)
-    sample = np.vstack([x[:4096], ends])
+    sample = np.vstack([x[:4096], ends]).astype(np.float64)
     coding = InputRanges(sample, ends, first.weights).coding(recipe.input_bits)
     examples, scaling = _lessons(teacher, coding, rng)
 
     student = _Student(teacher.mlp, recipe)
     student.weights[0][:] = (first.weights * coding.steps * scaling.spread).T
-    student.biases[0][:] = first.sums(coding.decode(scaling.centre))  # pyright: ignore[reportArgumentType]
+    student.biases[0][:] = first.sums(scaling.centre * coding.steps + coding.offsets)
     schedule = schedule_for(examples, student, dropout)
     schedule = replace(schedule, steps=min(schedule.steps, 4000), batch=128, penalty=1e-5)
     pruned = int(schedule.steps * _PRUNING_SHARE) if recipe.density < 1 else 0
@@ -183,7 +183,7 @@ def _without_idle_neurons(layers: list[FloatLayer]) -> list[FloatLayer]:
     """Drop hidden neurons that nothing reads."""
     for index in reversed(range(len(layers) - 1)):
         layer, after = layers[index : index + 2]
-        read = after.weights.any(axis=0)
+        read = np.abs(after.weights).max(axis=0) > 0
         read[0] |= not read.any()
         layers[index] = replace(layer, weights=layer.weights[read], biases=layer.biases[read])
         layers[index + 1] = replace(after, weights=after.weights[:, read])

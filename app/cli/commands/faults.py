@@ -1,6 +1,6 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,7 +35,7 @@ def command(
     report = neurogate.load(design).faults(
         data, trials=trials, seed=seed, on=on, plot=plot, **hardware
     )
-    facts = asdict(report) | {"plot": plot}
+    facts: dict[str, Any] = asdict(report) | {"plot": plot}
     if json:
         console.print_json(facts)
         return

@@ -5,7 +5,6 @@ import typer
 
 import neurogate
 from neurogate.cli import formats, options
-from neurogate.golden.errors import InputError
 
 
 def command(
@@ -40,7 +39,7 @@ def command(
     design = neurogate.train(
         data,
         target,
-        hidden=None if hidden is None else _sizes(hidden),
+        hidden=None if hidden is None else formats.sizes(hidden),
         activation=activation,
         bits=bits,
         tolerance=tolerance,
@@ -51,10 +50,3 @@ def command(
         seed=seed,
     )
     formats.save_and_report(design, output, as_json=json)
-
-
-def _sizes(text: str) -> list[int]:
-    try:
-        return [int(size) for size in text.replace(",", " ").split()]
-    except ValueError as error:
-        raise InputError(f"--hidden takes layer sizes such as 64,32, not '{text}'") from error

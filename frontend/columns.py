@@ -1,0 +1,127 @@
+"""Which columns of a table are inputs, and their values as a matrix."""
+
+import logging
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.frontend import cells
+from neurogate.frontend.table import Table, listing
+from neurogate.frontend.targets import Target, guess_target, target_names
+from neurogate.golden.design import Column
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Reals
+
+MAX_CATEGORIES = 64
+
+_IDENTIFIER = re.compile(r"(?i:(|unnamed: 0|(.*[\W_])?(id|idx|index|no|nr|row)(_*)))|.*[a-z]I[dD]")
+_log = logging.getLogger("neurogate")
+
+
+def _is_identifier(table: Table, index: int) -> bool:
+    if not _IDENTIFIER.fullmatch(table.names[index]):
+        return False
+    values = table.plain[index]
+    if values is None:
+        values = table.texts(index)
+    elif (values != np.round(values)).any():
+        return False
+    return len(np.unique(values)) == len(values)
+
+
+def choose_columns(table: Table, targets: list[int]) -> tuple[Column, ...]:
+    columns: list[Column] = []
+    for index, name in enumerate(table.names):
+        if index in targets:
+            continue
+        if _is_identifier(table, index):
+            _log.info(f"column '{name}' is left out: it only identifies rows")
+        elif (values := table.numbers(index)) is None:
+            texts = table.texts(index)
+            categories = cells.distinct_labels(texts)
+            if len(categories) > min(MAX_CATEGORIES, max(4, len(texts) // 2)):
+                _log.info(f"column '{name}' is left out: it has {len(categories)} different texts")
+            else:
+                columns += [Column(name, category) for category in categories]
+        elif np.isnan(values).all():
+            _log.info(f"column '{name}' is left out: it is empty")
+        else:
+            fill = float(np.nanmedian(values)) if np.isnan(values).any() else None
+            columns.append(Column(name, fill=fill))
+    if not columns:
+        raise InputError(f"no column can serve as an input; the data has {listing(table.names)}")
+    return tuple(columns)
+
+
+def match_columns(
+    table: Table, size: int, columns: tuple[Column, ...], target: Target
+) -> tuple[Table, list[int]]:
+    """The table's inputs under the design's names, and where its targets are."""
+    names = list(dict.fromkeys(column.name for column in columns))
+    count, width = len(names) or size, len(table.names)
+    asked = target_names(table, target)
+    wanted = [index for index in map(table.find, asked) if index is not None]
+    wanted = wanted if len(wanted) == len(asked) else []
+    absent = [name for name in names if table.find(name) is None]
+    positional = not table.named and width == count
+    if names and not absent and not positional:
+        return table, wanted
+    if table.named and not all(re.fullmatch(r"column\d+", name) for name in names):
+        raise InputError(
+            f"the design needs the column{'s' * (len(absent) > 1)} {listing(absent)}; "
+            f"the data has {listing(table.names)}"
+        )
+    if positional:
+        wanted = []
+    elif not wanted and width > count:
+        wanted = guess_target(table, or_last=False)
+    inputs = [index for index in range(width) if index not in wanted]
+    if len(inputs) > count:
+        inputs = [index for index in inputs if not _is_identifier(table, index)]
+    if not wanted and len(inputs) == count + max(1, len(asked)):
+        inputs, wanted = inputs[:count], inputs[count:]
+        _log.info(f"the last column, '{table.names[wanted[-1]]}', is taken as the target")
+    if len(inputs) != count:
+        raise InputError(
+            f"the design takes {count} values per sample, but the data has {width} columns"
+        )
+    return table.select(inputs, names), wanted
+
+
+def gather(table: Table, columns: tuple[Column, ...]) -> Reals:
+    exact = {name: index for index, name in enumerate(table.names)}
+    unique = len(exact) == len(table.names)
+    groups: dict[str, list[int]] = {}
+    for place, column in enumerate(columns):
+        groups.setdefault(column.name, []).append(place)
+    x: dict[int, NDArray] = {}
+    for name, places in groups.items():
+        index = exact[name] if unique and name in exact else table.find(name)
+        assert index is not None
+        if columns[places[0]].category is None:
+            x |= dict.fromkeys(places, _filled(table, index, columns[places[0]].fill))
+            continue
+        texts = table.texts(index)
+        found = cells.label_indices(texts, [columns[place].category or "" for place in places])
+        if len(unknown := texts[(found < 0) & (texts != "")]):
+            _log.warning(
+                f"{len(unknown)} cells of column '{name}', such as '{unknown[0]}', hold a text "
+                "that training did not see; they count as empty"
+            )
+        x |= {place: found == order for order, place in enumerate(places)}
+    return np.stack([x[place] for place in range(len(columns))], axis=1, dtype=np.float64)
+
+
+def _filled(table: Table, index: int, fill: float | None) -> Reals:
+    name, values = table.names[index], table.finite_numbers(index)
+    empty = np.isnan(values)
+    if not empty.any():
+        return values
+    if fill is None:
+        raise InputError(
+            f"row {empty.argmax() + 1} of column '{name}' is empty or NaN; "
+            "fill it in or remove the row"
+        )
+    _log.info(f"{empty.sum()} empty cells of column '{name}' count as {fill:g}, its median")
+    return np.where(empty, fill, values)
