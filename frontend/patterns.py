@@ -49,7 +49,11 @@ def read_patterns(data: Data) -> Patterns:
 def read_probes(data: Data, model: Hopfield) -> Patterns:
     """Patterns in the columns of `model`; their names, if any, say what each should recall."""
     if not _holds_images(data):
-        samples = read_inputs(data, model.size, model.columns, None, model.names or ("",))
+        source, y = open_data(data)
+        target = None
+        if isinstance(source, Table):
+            target = [name for k, name in enumerate(source.names) if _names_rows(source, k)][-1:]
+        samples = read_inputs((source, y), model.size, model.columns, target, model.names or ("",))
         names = () if samples.y is None or samples.y.ndim > 1 else tuple(samples.y.tolist())
         return Patterns(*binary(samples.x), names)
     images = _read_images(Path(data))

@@ -21,8 +21,9 @@ from neurogate.rtl.ports import EngineBase, struct_of
 class Engine(EngineBase):
     """Works on one sample at a time. `plan.finish_cycles` gives its timing."""
 
+    array: HopfieldArray
     reader: Reader
-    """Once elaborated; its `energy` is the trace of a read."""
+    """Once elaborated, `array.command` and `reader.energy` are the trace of a read."""
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -32,7 +33,7 @@ class Engine(EngineBase):
         )
         wiring.connect(m, wiring.flipped(self.bus), bridge.bus)
         setup = self._hold_setup(m, bridge.ports["setup"])
-        m.submodules.array = array = HopfieldArray(
+        m.submodules.array = self.array = array = HopfieldArray(
             shape=shape, primitives=self.primitives, init=self.initial_rows(plan.region("weights"))
         )
         m.submodules.states = states = self.primitives.ram(shape.state_ram)

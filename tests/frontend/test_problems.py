@@ -1,0 +1,97 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neurogate.frontend.annealing import BLOCK, annealer
+from neurogate.frontend.problems import Problem, read_problem
+from neurogate.golden.errors import InputError
+
+PATH = "3 2\n1 2 1.5\n2 3 -2\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "problem").write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_problem(tmp_path / "problem")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PATH,
+        "\ufeff" + PATH.replace("\n", "\r\n\r\n"),
+        "A path\n# made by hand\n3 2 J\n1\t2\t1.5 % first\n3 2 -2",
+        PATH.replace(" ", ","),
+        PATH.replace(" ", ";"),
+        "3 4\n1 2 1\n2 1 0.5\n2 2 9\n2 3 -2\n",
+    ],
+)
+def test_edge_lists_as_people_save_them(read, text):
+    assert read(text).matrix.tolist() == [[0, 1.5, 0], [1.5, 0, -2], [0, -2, 0]]
+
+
+def test_edges_with_no_weight_count_one(read):
+    assert read("3 2\n1 2\n2 3\n").values(np.array([[0, 1, 0]])).tolist() == [2]
+
+
+def test_a_qubo_counts_each_coupler_once(read):
+    problem = read("c two\nP QUBO 0 2 2 1\n0 0 1\nc more\n1 1 -3\n0 1 0.5\n")
+    assert problem.values(np.array([[0, 0], [1, 0], [0, 1], [1, 1]])).tolist() == [0, 1, -3, -1.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header"),
+        ("3 2\n1 2 1\n", "cut short"),
+        ("3 2\n1 2 1\n2 3", "line 3"),
+        ("3 1\n1 2 1\n2 3 1\n", "header is missing or wrong"),
+        ("3 1\n1 4 1\n", "numbered 1 to 3"),
+        ("3 1\n0 1 1\n", "numbered 1 to 3"),
+        ("3 1\n1 2 nan\n", "finite"),
+        ("3 1\n1 2 1,5\n", "line 2"),
+        ("999999999 1\n1 2 1\n", "1 to 4,096"),
+        ("p qubo 0 2 1 0\n2 2 1\n", "numbered 0 to 1"),
+        ("p qubo 0 2\n", "p qubo 0 VARIABLES"),
+        (PATH.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_bad_files_are_refused_with_the_cause(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+@given(
+    st.sampled_from([Problem.maxcut, Problem.qubo]),
+    st.sampled_from([1, 0.1, 3e-7, 7e9]),
+    st.integers(0, 999),
+)
+def test_the_integer_network_has_the_problems_own_minima(make, unit, seed):
+    matrix = np.random.default_rng(seed).integers(-50, 50, (6, 6))
+    problem = make((matrix + matrix.T) * unit)
+    model = annealer(problem, sweeps=1)
+    states = np.array(list(itertools.product((0, 1), repeat=6)))
+    values, energies = problem.values(states), model.start().energies(states[:, model.order])
+    assert values[energies.argmin()] == pytest.approx(values[problem.best(values)])
+    assert model.format.bits <= 9
+
+
+def test_real_weights_are_rounded_finely():
+    matrix = np.random.default_rng(0).normal(size=(30, 30))
+    problem = Problem.maxcut(matrix + matrix.T)
+    model = annealer(problem, sweeps=1)
+    assert model.format.bits <= 12
+    assert np.abs(model.weights * model.format.scale - problem.network()[0]).max() < 0.005
+
+
+def test_a_sparse_graph_is_ordered_into_blocks_that_share_no_edge():
+    upper = np.triu(np.random.default_rng(0).random((330, 330)) < 0.03, 1)
+    model = annealer(Problem.maxcut(upper + upper.T), sweeps=1)
+    assert model.format.bits == 2
+    assert (model.last_coupled < np.arange(330) // BLOCK * BLOCK).all()
