@@ -26,6 +26,7 @@ _LUT_NS = 1.2
 _CHAIN_NS = 2.0
 _CARRY_NS = 0.036
 
+_LONGEST_LUT_ADDER = 4
 _CHAIN_ENDS = {"ice40": 0, "gowin": 2}  # an ECP5 spends two cells at each end
 
 
@@ -65,9 +66,11 @@ def cells(op: Op, family: str) -> float:
         case Add() | Less():
             if family == "ice40":
                 return op.chain
+            if op.chain <= _LONGEST_LUT_ADDER:
+                return 1.5 * op.chain
             return op.chain + op.chain % 2 + _CHAIN_ENDS.get(family, 4)
         case Saturate():
-            return op.bits + _watched_bits(op) / 3
+            return op.bits / 2 + _watched_bits(op) / 3
         case EvenTie():
             return op.shift / 3 + 1
         case Lookup():

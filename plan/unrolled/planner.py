@@ -126,8 +126,10 @@ def _clock(target: Target, wishes: Wishes) -> int:
 def _too_large(model: Model, target: Target, need: str) -> DoesNotFit:
     place = "at all" if target.capacity is None else f"on the {target.name}"
     way_out = (
-        "Use the folded engine (`--engine folded`), or `train --lean` for a smaller network"
+        "Use the folded engine (`--engine folded`), or make it smaller with `train --lean`"
         if "folded" in model.engines
         else "The folded engine takes only plain feed-forward networks: use fewer neurons or bits"
     )
+    if target.family == "ice40":
+        way_out += ". On this chip a lower `--mhz` saves cells too"
     return DoesNotFit(f"the network is too large to unroll {place}: it needs {need}. {way_out}")

@@ -7,6 +7,7 @@ that saves most logic becomes a new input, again and again, until no pair occurs
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from neurogate.golden.formats import Codes
 
 _TERM_CELLS = 10.0  # what one more term costs a neuron beyond its width; tuned on random matrices
 _CHAIN_END_CELLS = 4.5
+_RELATIVE_DIGITS = 6  # this many digits cost about as much as adding a whole sum
+_MOST_COMPARISONS = 2**24
 _BLOCK_TERMS = 256  # the search is quadratic in a neuron's terms, so long rows go in blocks
 
 
@@ -47,6 +50,27 @@ def signed_digits(weight: int) -> Iterator[tuple[int, int]]:
 def digit_counts(weights: Codes) -> Codes:
     size = np.abs(weights)
     return np.bitwise_count((size + (size >> 1)) ^ (size >> 1)).astype(np.int64)
+
+
+def relatives(weights: Codes) -> dict[int, tuple[int, int]]:
+    """Rows that are cheaper as a difference from another: `{row: (other, sign)}`.
+
+    The other is never a difference itself, so this deepens a layer by one adder at most.
+    """
+    if len(weights) * weights.size > _MOST_COMPARISONS:
+        return {}
+    counts, offers = digit_counts(weights).sum(axis=1), []
+    for row, sign in product(np.flatnonzero(counts >= _RELATIVE_DIGITS).tolist(), (1, -1)):
+        saved = counts[row] - digit_counts(weights[row] - sign * weights).sum(axis=1)
+        others = np.flatnonzero(saved >= _RELATIVE_DIGITS).tolist()
+        offers += [(-int(saved[other]), row, other, sign) for other in others if other != row]
+    found: dict[int, tuple[int, int]] = {}
+    taken = set()
+    for _, row, other, sign in sorted(offers):
+        if row not in taken and other not in found:
+            found[row] = other, sign
+            taken |= {row, other}
+    return found
 
 
 def share(weights: Codes, spans: Sequence[int]) -> tuple[list[Pair], list[list[Digit]]]:

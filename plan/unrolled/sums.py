@@ -9,7 +9,7 @@ import numpy as np
 from neurogate.golden.formats import Codes
 from neurogate.plan.layout import index_bits
 from neurogate.plan.unrolled.ops import Add, Constant, Op, Shift
-from neurogate.plan.unrolled.sharing import share
+from neurogate.plan.unrolled.sharing import relatives, share
 
 # Weights of the guesses in `_cost`, in cells; tuned on random matrices.
 _PER_BIT = 2.0
@@ -44,8 +44,12 @@ def weighted_sums(inputs: Sequence[Op], weights: Codes, biases: Sequence[int]) -
     """`weights @ inputs + biases`, exactly."""
     lows, highs = np.array([[op.low, op.high] for op in inputs], np.int64).reshape(-1, 2).T
     fixed = lows == highs
-    constants = (np.array(biases) + weights @ (lows * fixed)).tolist()
-    pairs, rows = share(weights * ~fixed, (highs - lows).tolist())
+    constants, weights = np.array(biases) + weights @ (lows * fixed), weights * ~fixed
+    related = relatives(weights)
+    for row, (other, sign) in related.items():
+        weights[row] -= sign * weights[other]
+        constants[row] -= sign * constants[other]
+    pairs, rows = share(weights, (highs - lows).tolist())
     adder = _Adder(lows, highs)
     values = [
         _Term(op, np.eye(1, len(inputs), index, np.int64)[0]) for index, op in enumerate(inputs)
@@ -54,12 +58,18 @@ def weighted_sums(inputs: Sequence[Op], weights: Codes, biases: Sequence[int]) -
         both = adder.add(values[first], replace(values[second], shift=shift, sign=sign))
         values.append(replace(both, shared=True))
     sums = [[replace(values[d.value], shift=d.shift, sign=d.sign) for d in row] for row in rows]
-    for terms, constant in zip(sums, constants, strict=True):
-        if constant or all(term.sign < 0 for term in terms):
+    for row, (terms, constant) in enumerate(zip(sums, constants.tolist(), strict=True)):
+        # A sum needs one term that is added, if only a zero.
+        _, sign = related.get(row, (None, -1))
+        if constant or (sign < 0 and all(term.sign < 0 for term in terms)):
             terms.append(adder.constant(constant, terms))
     # No sum need be ready before the slowest, and slack buys narrower adders.
     room = 1 << max(index_bits(_load(terms)) for terms in sums)
-    return [adder.total(terms, room) for terms in sums]
+    totals = {row: adder.total(terms, room) for row, terms in enumerate(sums) if row not in related}
+    for row, (other, sign) in related.items():
+        terms = [*sums[row], replace(totals[other], sign=sign, shared=True)]
+        totals[row] = adder.total(terms, max(room, 1 << index_bits(_load(terms))))
+    return [shifted(totals[row].op, totals[row].shift) for row in range(len(sums))]
 
 
 def linear(*terms: tuple[int, Op], bias: int = 0) -> Op:
@@ -102,7 +112,7 @@ class _Adder:
         op = Add(low, high, a.op, b.op, gap, subtract)
         return _Term(op, factors, offset, a.shift, a.sign, shared=False)
 
-    def total(self, terms: list[_Term], room: int) -> Op:
+    def total(self, terms: list[_Term], room: int) -> _Term:
         """Add the smallest term to its cheapest partner, as long as the depth allows."""
         while len(terms) > 1:
             terms.sort(key=lambda term: term.size)
@@ -118,7 +128,7 @@ class _Adder:
                     terms = [term for term in terms if term is not a and term is not b]
                     terms.append(self.add(*_order(a, b, terms)))
                     break
-        return shifted(terms[0].op, terms[0].shift)
+        return terms[0]
 
 
 def _order(a: _Term, b: _Term, rest: list[_Term]) -> tuple[_Term, _Term]:
@@ -132,7 +142,8 @@ def _order(a: _Term, b: _Term, rest: list[_Term]) -> tuple[_Term, _Term]:
 def _cost(a: _Term, b: _Term) -> float:
     """Cells for the adder, and a guess at what its width and its wait cost later."""
     top = math.log2(a.size + b.size + 1)
-    cost = top - max(a.shift, b.shift) + _PER_BIT * (top - min(a.shift, b.shift))
+    chain = (a.size + b.size).bit_length() - max(a.shift, b.shift)
+    cost = top - max(a.shift, b.shift) + chain % 2 + _PER_BIT * (top - min(a.shift, b.shift))
     if a.sign != b.sign and (b if b.shift > a.shift else a).shared:
         cost += _INVERTER
     return cost + _PER_LEVEL_OF_WAIT * abs(a.op.level - b.op.level)

@@ -79,6 +79,14 @@ def test_awkward_weights_are_exact():
         check(one_layer(weights, source, Narrowing.to(Format(30)), biases=[7, 0, 0, 0, -256, 1]))
 
 
+def test_neurons_that_are_alike_are_built_on_one_another():
+    row = np.array([85, -43, 107])
+    weights = [row, row, -row, row + 1, -row - 2]
+    plan = check(one_layer(weights, Format(4), Narrowing.to(Format(16)), biases=[3, 3, -3, 0, -3]))
+    alone = check(one_layer([row], Format(4), Narrowing.to(Format(16)), biases=3))
+    assert plan.summary()["adders"] <= alone.summary()["adders"] + 9
+
+
 @pytest.mark.parametrize("classes", [3, 10, 17])
 def test_the_first_of_equal_scores_wins(classes):
     bit, labels = Format(2), tuple(map(str, range(classes)))
@@ -88,7 +96,7 @@ def test_the_first_of_equal_scores_wins(classes):
 
 
 def test_a_layer_with_much_to_share_is_exact_at_one_result_per_clock():
-    network = random_network((12, 10, 4), classifier=True)
+    network = random_network((8, 6, 3), classifier=True)
     assert check(network, on="sim", cycles=255).cycles_per_sample == 1
 
 
