@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+_LISTED = 10
+
 
 def text(value: Any) -> str:
     if isinstance(value, bool):
@@ -14,5 +16,5 @@ def text(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key} {text(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
-        return ", ".join(map(text, value))
+        return ", ".join(map(text, value[:_LISTED])) + ", ..." * (len(value) > _LISTED)
     return "-" if value is None else str(value)

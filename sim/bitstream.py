@@ -15,6 +15,7 @@ from neurogate.golden.errors import CheckFailed, InputError
 from neurogate.plan.plan import Plan
 from neurogate.rtl.tools import run_tool
 from neurogate.sim.cells import expand_cells
+from neurogate.sim.gates import gate_sources
 from neurogate.sim.virtual import VirtualWire, wire_chip
 
 
@@ -35,12 +36,8 @@ def bitstream_chip(plan: Plan, board: Board, bitstream: bytes) -> Chip:
     require_tools(board)
     verilog = _decode(bitstream, board)
     models, script = expand_cells("ice40", "board.v")
-    wire = VirtualWire(
-        {"chip.v": verilog, **models},
-        f"read_verilog chip.v\n{script}",
-        clock_hz=pll_hz(verilog, board),
-        baud=board.baud,
-    )
+    sources = gate_sources({"chip.v": verilog, **models}, f"read_verilog chip.v\n{script}")
+    wire = VirtualWire(sources, "", clock_hz=pll_hz(verilog, board), baud=board.baud)
     wire.receive(2 * RESET_CYCLES / wire.clock_hz)
     return wire_chip(plan, wire)
 

@@ -1,136 +1,187 @@
-"""A gate-level simulator that runs 64 power-up states at once, one in each bit of a word."""
+"""A flat netlist as the tables that `gates.h` runs: LUTs, registers, memories and products."""
 
-import re
-from collections import defaultdict
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from neurogate.golden.design import Outcome
 from neurogate.golden.errors import CheckFailed
-from neurogate.golden.formats import Codes
-from neurogate.golden.progress import task
-from neurogate.plan.plan import Plan
-from neurogate.sim import harness
+from neurogate.rtl.tools import run_yosys
 
-POWER_UP_STATES = 64
-_ONES = np.uint64(2**POWER_UP_STATES - 1)
+Bit = int | str
+"""A net's number in yosys's JSON, or a constant's text."""
 
-
-class Gates:
-    """An ASCII AIGER netlist. Its flip-flops start all low, all high, and 62 ways at random."""
-
-    def __init__(self, aiger: str, seed: int = 0) -> None:
-        header, *lines = aiger.splitlines()
-        variables, *counts = map(int, header.split()[1:6])
-        parts, start = [], 0
-        for count, columns in zip(counts, (1, 2, 1, 3), strict=True):
-            rows = [line.split()[:columns] for line in lines[start : start + count]]
-            parts.append(np.array(rows, np.int64).reshape(count, columns))
-            start += count
-        inputs, self._flops, outputs, ands = parts
-
-        places: dict[str, dict[int, int]] = defaultdict(dict)
-        for line in lines[start:]:
-            if (kind := line[:1]) in ("i", "o"):
-                index, *names = line[1:].split()
-                literal = (inputs if kind == "i" else outputs)[int(index), 0]
-                for name, bit in re.findall(r"(\w+)(?:\[(\d+)\])?", " ".join(names)):
-                    places[name][int(bit or 0)] = literal
-        self._ports = {n: np.array([p[k] for k in sorted(p)]) for n, p in places.items()}
-
-        depth = [0] * (variables + 1)
-        for out, a, b in (ands >> 1).tolist():
-            depth[out] = 1 + max(depth[a], depth[b])
-        levels = np.array(depth)[ands[:, 0] >> 1]
-        self._levels = [ands[levels == level].T.copy() for level in np.unique(levels)]
-
-        # A literal and its negation are neighbours, so no gate has to invert.
-        self._values = np.tile(np.array([0, _ONES], np.uint64), variables + 1)
-        noise = np.random.default_rng(seed).integers(0, 2**62, len(self._flops), np.uint64)
-        self._next = noise << np.uint64(2) | np.uint64(2)
-
-    def _drive(self, literals: NDArray[np.int64], values: NDArray[np.uint64]) -> None:
-        self._values[literals], self._values[literals + 1] = values, ~values
-
-    def cycle(self, **inputs: int) -> None:
-        """Clock the last cycle's values in, and settle on these inputs; others stay as they are."""
-        self._drive(self._flops[:, 0], self._next)
-        for name, value in inputs.items():
-            if name in self._ports:
-                bits = [value >> k & 1 for k in range(len(self._ports[name]))]
-                self._drive(self._ports[name], np.array(bits, np.uint64) * _ONES)
-        for out, a, b in self._levels:
-            self._drive(out, self._values[a] & self._values[b])
-        self._next = self._values[self._flops[:, 1]]
-
-    def read(self, name: str) -> int:
-        values = self._values[self._ports[name]]
-        if ((values != 0) & (values != _ONES)).any():
-            raise CheckFailed(f"in the gate-level netlist, {name} depends on power-up values")
-        return int.from_bytes(np.packbits(values != 0, bitorder="little").tobytes(), "little")
+_WORD_BITS = 64
+_GATES = {
+    "$_NOT_": ("A", 0b01),
+    "$_AND_": ("AB", 0b1000),
+    "$_OR_": ("AB", 0b1110),
+    "$_XOR_": ("AB", 0b0110),
+    "$_XNOR_": ("AB", 0b1001),
+    "$_MUX_": ("ABS", 0b11001010),
+}
+_LOWER = """
+opt_expr -mux_undef
+opt_reduce
+opt_clean -purge
+memory_collect
+memory_nordff
+opt_dff -nodffe -nosdff
+async2sync
+techmap t:* t:$lut %d t:$mul %d
+dffunmap
+opt_expr -fine
+opt_merge
+opt_clean -purge
+rename -hide
+write_json flat.json
+"""
 
 
-def load_gates(gates: Gates, plan: Plan) -> None:
-    """Write the plan's contents through the `bus_*` ports."""
-    for name, rows in plan.contents().items():
-        region = plan.region(name)
-        for address, word in enumerate(region.words(rows).tolist(), region.base):
-            for _ in range(harness.BUS_PATIENCE):
-                gates.cycle(bus_valid=1, bus_write=1, bus_address=address, bus_w_data=word)
-                if gates.read("bus_ready"):
-                    break
+@dataclass(frozen=True, eq=False)
+class _Node:
+    """A LUT if it has a `table`; else a `Block`, of which `fields` are the kind and the memory."""
+
+    inputs: Sequence[Sequence[Bit]]
+    outputs: Sequence[Bit]
+    table: int | None = None
+    fields: tuple[str, int, int] = ("MULTIPLY", 0, 0)
+
+
+def gate_sources(sources: Mapping[str, str], script: str) -> dict[str, str]:
+    """Sources for `compile_simulator`. `script` leaves `top` flat, with the one clock `clk`."""
+    with tempfile.TemporaryDirectory() as name:
+        for file, text in sources.items():
+            Path(name, file).write_text(text)
+        run_yosys(script + _LOWER, Path(name))
+        top = json.loads(Path(name, "flat.json").read_text())["modules"]["top"]
+    runner = Path(__file__).with_name("gates.h").read_text()
+    return {"design.cc": runner, "tables.h": _Tables(top).text()}
+
+
+class _Tables:
+    def __init__(self, top: Mapping[str, Any]) -> None:
+        self._top = top
+        self._nodes: list[_Node] = []
+        self._registers: dict[Bit, Bit] = {}
+        self._writes: list[tuple[list[Sequence[Bit]], int, int]] = []
+        self._words: list[int] = []
+        self._buses: list[int] = []
+        self._nets: dict[Bit, int] = {}
+        for cell in top["cells"].values():
+            self._add(cell["type"], cell["connections"], cell["parameters"])
+
+    def _add(self, kind: str, pins: Mapping[str, list[Bit]], parameters: Mapping[str, str]) -> None:
+        if kind in _GATES:
+            names, table = _GATES[kind]
+            self._nodes.append(_Node([[pins[name][0] for name in names]], pins["Y"], table))
+        elif kind == "$lut":
+            self._nodes.append(_Node([pins["A"]], pins["Y"], _number(parameters["LUT"])))
+        elif kind == "$_DFF_P_" and self._on_clock(pins["C"]):
+            self._registers[pins["Q"][0]] = pins["D"][0]
+        elif kind == "$mul" and len(pins["Y"]) <= _WORD_BITS:
+            signed = _number(parameters["A_SIGNED"])
+            padded = [pins[x] + [pins[x][-1] if signed else "0"] * _WORD_BITS for x in "AB"]
+            self._nodes.append(_Node([bus[: len(pins["Y"])] for bus in padded], pins["Y"]))
+        elif kind == "$mem_v2" and self._on_clock(pins["WR_CLK"]):
+            self._add_memory(
+                pins, {name: parameters[name] for name in parameters if name != "MEMID"}
+            )
+        elif kind != "$scopeinfo":
+            raise CheckFailed(f"the netlist holds a {kind} that cannot be simulated on one clock")
+
+    def _on_clock(self, bits: Sequence[Bit]) -> bool:
+        return set(bits) <= set(self._top["ports"]["clk"]["bits"])
+
+    def _add_memory(self, pins: Mapping[str, list[Bit]], parameters: Mapping[str, str]) -> None:
+        """A memory wider than a word becomes several, side by side."""
+        width, size, address = (_number(parameters[name]) for name in ("WIDTH", "SIZE", "ABITS"))
+        contents = parameters["INIT"][::-1].ljust(width * size, "0")
+        for low in range(0, width, _WORD_BITS):
+            first, part = len(self._words), slice(low, low + _WORD_BITS)
+            self._words += [_number(row[part][::-1]) for row in _cut(contents, width)]
+            for row, data in zip(
+                _cut(pins["RD_ADDR"], address), _cut(pins["RD_DATA"], width), strict=True
+            ):
+                self._nodes.append(_Node([row, []], data[part], fields=("READ", first, size)))
+            writes = (_cut(pins[name], width) for name in ("WR_DATA", "WR_EN"))
+            for row, data, enables in zip(_cut(pins["WR_ADDR"], address), *writes, strict=True):
+                self._writes.append(([row, data[part], enables[part]], first, size))
+
+    def text(self) -> str:
+        ones = {"1"} | {
+            bit
+            for net in self._top["netnames"].values()
+            for bit, value in zip(
+                net["bits"], net["attributes"].get("init", "")[::-1], strict=False
+            )
+            if value == "1" and bit in self._registers
+        }
+        initial = [*self._registers, "1"]
+        self._net_list(initial)
+        inputs, outputs = [], []
+        for name, port in self._top["ports"].items():
+            if port["direction"] == "input":
+                inputs.append(f"X({name}, {len(port['bits'])}, {self._net_list(port['bits'])[0]})")
+        luts, blocks = self._logic()
+        for name, port in self._top["ports"].items():
+            if port["direction"] == "output":
+                outputs.append(f"X({name}, {len(port['bits'])}, {len(self._buses)})")
+                self._bus(port["bits"])
+        writes = [_braces([*map(self._bus, buses), *memory]) for buses, *memory in self._writes]
+        tables = {
+            "Lut> LUTS": luts,
+            "Block> BLOCKS": blocks,
+            "Write> WRITES": writes,
+            "Net> D": self._net_list(self._registers.values()),
+            "uint8_t> INITIAL": [int(bit in ones) for bit in initial],
+            "uint64_t> WORDS": [f"{word}u" for word in self._words],
+            "Net> BUSES": self._buses,
+        }
+        lines = [f"const std::initializer_list<{k} = {_braces(v)};" for k, v in tables.items()]
+        lines += [f"const size_t NETS = {len(self._nets)};"]
+        lines += [
+            f"#define INPUTS(X) {' '.join(inputs)}",
+            f"#define OUTPUTS(X) {' '.join(outputs)}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _logic(self) -> tuple[list[str], list[str]]:
+        drivers = {bit: node for node in self._nodes for bit in node.outputs}
+        needs = {
+            node: [drivers[bit] for bus in node.inputs for bit in bus if bit in drivers]
+            for node in self._nodes
+        }
+        luts, blocks = [], []
+        for node in TopologicalSorter(needs).static_order():
+            if node.table is None:
+                kind, *memory = node.fields
+                buses = map(self._bus, [*node.inputs, node.outputs])
+                blocks.append(_braces([len(luts), f"Block::{kind}", *buses, *memory]))
             else:
-                raise harness.bus_silent()
-    for _ in range(harness.SETTLE_CYCLES):
-        gates.cycle(bus_valid=0)
+                inputs = self._net_list([*node.inputs[0], *"0000"][:4])
+                luts.append(_braces([_braces(inputs), *self._net_list(node.outputs), node.table]))
+        return luts, blocks
+
+    def _net_list(self, bits: Iterable[Bit]) -> list[int]:
+        """Nets are numbered as they are first met. One with no driver stays 0."""
+        return [self._nets.setdefault(bit, len(self._nets)) for bit in bits]
+
+    def _bus(self, bits: Sequence[Bit]) -> str:
+        self._buses += self._net_list(bits)
+        return _braces([len(self._buses) - len(bits), len(bits)])
 
 
-def stream_gates(gates: Gates, plan: Plan, codes: Codes, flags: Codes, smooth: int) -> Outcome:
-    """Run samples through the AXI4-Stream ports, with random stalls after `smooth` results."""
-    beats = [
-        (int.from_bytes(beat.tobytes(), "little"), int(flag))
-        for sample, flag in zip(plan.sample.pack(codes), flags, strict=True)
-        for beat in sample
-    ]
-    rng, result, patience = np.random.default_rng(0), plan.result, plan.patience(codes)
-    sent, cycle, last_beat, offered = 0, 0, 0, False
-    received, finished = [], []
-    with task("Simulating the gates", len(codes)) as advance:
-        while len(finished) < len(codes):
-            offers, ready = (len(finished) < smooth) | (rng.random(2) < 0.6)
-            offered = offered or (sent < len(beats) and bool(offers))
-            data, flag = beats[sent] if offered else (0, 0)
-            handshake = {"s_axis_tvalid": int(offered), "m_axis_tready": int(ready)}
-            gates.cycle(s_axis_tdata=data, s_axis_tuser=flag, **handshake)
-            cycle += 1
-            if offered and gates.read("s_axis_tready"):
-                sent, offered, last_beat = sent + 1, False, cycle
-            if gates.read("m_axis_tvalid") and ready:
-                received.append(gates.read("m_axis_tdata").to_bytes(result.beat_bytes, "little"))
-                last_beat = cycle
-                if gates.read("m_axis_tlast"):
-                    finished.append(cycle)
-                    advance(1)
-            if cycle - last_beat > patience or len(received) > len(codes) * result.beats:
-                raise harness.fell_silent(len(finished), cycle)
-    packed = np.frombuffer(b"".join(received), np.uint8).reshape(len(codes), result.beats, -1)
-    return Outcome(result.unpack(packed), finished=np.array(finished))
+def _number(bits: str) -> int:
+    return int(bits.replace("x", "0"), 2)
 
 
-def check_gates(aiger: str, plan: Plan, codes: Codes, flags: Codes, *, load: bool) -> None:
-    """Raise unless one cycle of reset leads from any power-up state to the golden results."""
-    gates, golden, smooth = Gates(aiger), plan.model.start().compute(codes, flags), len(codes) // 2
-    gates.cycle(rst=1)
-    gates.cycle(rst=0)
-    if load:
-        load_gates(gates, plan)
-    got = stream_gates(gates, plan, codes, flags, smooth)
-    for sample, column in np.argwhere(got.codes != golden.codes)[:1]:
-        raise CheckFailed(
-            f"the gate-level netlist gives {got.codes[sample, column]} for sample {sample}, "
-            f"{plan.result.names()[column]}, and the golden model {golden.codes[sample, column]}"
-        )
-    assert got.finished is not None
-    if not np.array_equal(got.finished[:smooth], plan.finish_cycles(golden)[:smooth]):
-        raise CheckFailed("the gate-level netlist does not take the predicted cycles")
+def _cut(bits: Any, size: int) -> Iterator[Any]:
+    return (bits[start : start + size] for start in range(0, len(bits), size))
+
+
+def _braces(items: Iterable[object]) -> str:
+    return "{" + ",".join(map(str, items)) + "}"

@@ -10,23 +10,20 @@ _LIBRARIES = {
 }
 
 
-def expand_cells(family: str, *more: str, names: bool = False) -> tuple[dict[str, str], str]:
-    """Files, and the yosys script that puts plain logic in place of the cells of `top`.
+def expand_cells(family: str, *more: str) -> tuple[dict[str, str], str]:
+    """Files, and the yosys script that puts their models in place of the cells of `top`.
 
-    `more` names further files of this folder. With `names`, all signals keep theirs.
+    `more` names further files of this folder.
     """
     files = "ram18k.v", "multiplier.v", f"{family}.v", *more
     texts = [Path(__file__).with_name(name).read_text() for name in files]
     models = Template("\n".join(texts)).safe_substitute(_Lists())
-    read = f"read_verilog -defer {_LIBRARIES[family]}\nread_verilog -defer -overwrite models.v\n"
-    expand = "hierarchy -check -top top\nproc\nflatten -wb\n"
-    return {"models.v": models}, read + expand + tidy(names=names)
-
-
-def tidy(*, names: bool) -> str:
-    """Fold the models' constants away, and split wires so that no loop runs through a bus."""
-    clean = "opt_clean" if names else "opt_clean -purge"
-    return f"setundef -zero -undriven\nopt_expr -fine\nopt_dff\nopt_expr\nsplitnets\n{clean}\n"
+    script = (
+        f"read_verilog -defer {_LIBRARIES[family]}\n"
+        "read_verilog -defer -icells -overwrite models.v\n"
+        "hierarchy -check -top top\nproc -norom\nflatten -wb -noscopeinfo\n"
+    )
+    return {"models.v": models}, script
 
 
 class _Lists(dict[str, str]):

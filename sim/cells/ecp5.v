@@ -11,25 +11,23 @@ module DP16KD (
     parameter CSDECODE_A = "0b000", CSDECODE_B = "0b000", CLKAMUX = "CLKA", CLKBMUX = "CLKB";
     parameter [319:0] ${zeros_INITVAL_};
 
-    if (REGMODE_A != "NOREG" || REGMODE_B != "NOREG" || WRITEMODE_A == "WRITETHROUGH"
-        || WRITEMODE_B == "WRITETHROUGH") $error("this mode of DP16KD has no model");
-
-    // Each 20 bits of the parameters hold two 9-bit bytes. Ports under 9 bits skip the ninth.
-    localparam BYTE = DATA_WIDTH_A < 9 || DATA_WIDTH_B < 9 ? 8 : 9;
-    localparam WIDTH_A = DATA_WIDTH_A, WIDTH_B = DATA_WIDTH_B;
-    if (BYTE == 8 && (WIDTH_A >= 9 || WIDTH_B >= 9)) $error("these widths of DP16KD have no model");
+    if (REGMODE_A != "NOREG" || REGMODE_B != "NOREG") $error("the output registers have no model");
+    localparam MODE_A = WRITEMODE_A == "NORMAL" ? 0 : WRITEMODE_A == "WRITETHROUGH" ? 1 : 2;
+    localparam MODE_B = WRITEMODE_B == "NORMAL" ? 0 : WRITEMODE_B == "WRITETHROUGH" ? 1 : 2;
 
     // With 36 bits, A only writes and B only reads, each on the data pins of both.
     wire [35:0] in = {${list_DIB_18}, ${list_DIA_18}}, out_a, out_b;
-    assign {${list_DOB_18}, ${list_DOA_18}} = WIDTH_B == 36 ? out_b : {out_b[17:0], out_a[17:0]};
-    wire on_a = CEA && !{CSA2, CSA1, CSA0}, on_b = CEB && !{CSB2, CSB1, CSB0};
+    assign {${list_DOB_18}, ${list_DOA_18}} = DATA_WIDTH_B == 36 ? out_b : {out_b[17:0], out_a[17:0]};
 
-    ram18k #(.BYTE(BYTE), .WIDTH_A(WIDTH_A), .WIDTH_B(WIDTH_B), .PADDED(1), .INIT({${hex_INITVAL_}})) ram (
+    ram18k #(
+        .WIDTH_A(DATA_WIDTH_A), .WIDTH_B(DATA_WIDTH_B), .MODE_A(MODE_A), .MODE_B(MODE_B),
+        .PAIR(20), .INIT({${hex_INITVAL_}})
+    ) ram (
         .clk(CLKA | CLKB),
-        .read_a(on_a && (!WEA || WRITEMODE_A != "NORMAL")), .write_a(on_a && WEA), .clear_a(RSTA),
-        .read_b(on_b && (!WEB || WRITEMODE_B != "NORMAL")), .write_b(on_b && WEB), .clear_b(RSTB),
+        .on_a(CEA && !{CSA2, CSA1, CSA0}), .write_a(WEA), .clear_a(RSTA),
+        .on_b(CEB && !{CSB2, CSB1, CSB0}), .write_b(WEB), .clear_b(RSTB),
         .address_a({${list_ADA_14}}), .in_a(in), .out_a(out_a),
-        .address_b({${list_ADB_14}}), .in_b(in[35:18]), .out_b(out_b)
+        .address_b({${list_ADB_14}}), .in_b(in >> 18), .out_b(out_b)
     );
 endmodule
 
@@ -48,4 +46,10 @@ module MULT18X18D (
         .clk(CLK0), .enable(CE0), .reset(RST0), .signed_a(SIGNEDA), .signed_b(SIGNEDB),
         .a(SOURCEA ? 18'b0 : {${list_A_18}}), .b(SOURCEB ? 18'b0 : {${list_B_18}}), .p({${list_P_36}})
     );
+endmodule
+
+// One look-up, where yosys's model is a tree of choices.
+module LUT4 (input A, B, C, D, output Z);
+    parameter [15:0] INIT = 0;
+    \$lut #(.WIDTH(4), .LUT(INIT)) lut (.A({D, C, B, A}), .Y(Z));
 endmodule

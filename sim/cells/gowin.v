@@ -15,8 +15,8 @@ module NAME ( \
     if (READ_MODE) $error("the output register has no model"); \
     ram18k #(.BYTE(BITS), .WIDTH_A(BIT_WIDTH_0), .WIDTH_B(BIT_WIDTH_1), .INIT({${hex_INIT_RAM_}})) ram ( \
         .clk(CLKB), \
-        .read_a(1'b0), .write_a(CEA && BLKSELA == BLK_SEL_0), .clear_a(1'b0), \
-        .read_b(CEB && BLKSELB == BLK_SEL_1), .write_b(1'b0), .clear_b(RESETB), \
+        .on_a(CEA && BLKSELA == BLK_SEL_0), .write_a(1'b1), .clear_a(1'b0), \
+        .on_b(CEB && BLKSELB == BLK_SEL_1), .write_b(1'b0), .clear_b(RESETB), \
         .address_a(ADA), .in_a(DI), .address_b(ADB), .in_b(36'b0), .out_b(DO) \
     ); \
 endmodule
@@ -37,12 +37,14 @@ module NAME ( \
     parameter BIT_WIDTH_0 = 2 * BITS, BIT_WIDTH_1 = 2 * BITS; \
     parameter BLK_SEL_0 = 0, BLK_SEL_1 = 0, RESET_MODE = "SYNC"; \
     parameter [32*BITS-1:0] ${zeros_INIT_RAM_}; \
-    if (READ_MODE0 || READ_MODE1 || WRITE_MODE0 == 1 || WRITE_MODE1 == 1) $error("this mode has no model"); \
-    wire on_a = CEA && BLKSELA == BLK_SEL_0, on_b = CEB && BLKSELB == BLK_SEL_1; \
-    ram18k #(.BYTE(BITS), .WIDTH_A(BIT_WIDTH_0), .WIDTH_B(BIT_WIDTH_1), .INIT({${hex_INIT_RAM_}})) ram ( \
+    if (READ_MODE0 || READ_MODE1) $error("the output registers have no model"); \
+    ram18k #( \
+        .BYTE(BITS), .WIDTH_A(BIT_WIDTH_0), .WIDTH_B(BIT_WIDTH_1), \
+        .MODE_A(WRITE_MODE0), .MODE_B(WRITE_MODE1), .INIT({${hex_INIT_RAM_}}) \
+    ) ram ( \
         .clk(CLKA | CLKB), \
-        .read_a(on_a && (!WREA || WRITE_MODE0)), .write_a(on_a && WREA), .clear_a(RESETA), \
-        .read_b(on_b && (!WREB || WRITE_MODE1)), .write_b(on_b && WREB), .clear_b(RESETB), \
+        .on_a(CEA && BLKSELA == BLK_SEL_0), .write_a(WREA), .clear_a(RESETA), \
+        .on_b(CEB && BLKSELB == BLK_SEL_1), .write_b(WREB), .clear_b(RESETB), \
         .address_a(ADA), .in_a(DIA), .out_a(DOA), .address_b(ADB), .in_b(DIB), .out_b(DOB) \
     ); \
 endmodule
@@ -61,12 +63,14 @@ module NAME ( \
 ); \
     parameter READ_MODE = 0, WRITE_MODE = 0, BIT_WIDTH = 4 * BITS, BLK_SEL = 0, RESET_MODE = "SYNC"; \
     parameter [32*BITS-1:0] ${zeros_INIT_RAM_}; \
-    if (READ_MODE || WRITE_MODE == 1) $error("this mode has no model"); \
-    wire on = CE && BLKSEL == BLK_SEL; \
-    ram18k #(.BYTE(BITS), .WIDTH_A(BIT_WIDTH), .WIDTH_B(BIT_WIDTH), .INIT({${hex_INIT_RAM_}})) ram ( \
+    if (READ_MODE) $error("the output register has no model"); \
+    ram18k #( \
+        .BYTE(BITS), .WIDTH_A(BIT_WIDTH), .WIDTH_B(BIT_WIDTH), \
+        .MODE_A(WRITE_MODE), .INIT({${hex_INIT_RAM_}}) \
+    ) ram ( \
         .clk(CLK), \
-        .read_a(on && (!WRE || WRITE_MODE)), .write_a(on && WRE), .clear_a(RESET), \
-        .read_b(1'b0), .write_b(1'b0), .clear_b(1'b0), \
+        .on_a(CE && BLKSEL == BLK_SEL), .write_a(WRE), .clear_a(RESET), \
+        .on_b(1'b0), .write_b(1'b0), .clear_b(1'b0), \
         .address_a(AD), .in_a(DI), .out_a(DO), .address_b(14'b0), .in_b(36'b0) \
     ); \
 endmodule
@@ -89,3 +93,9 @@ endmodule
 
 `MULTIPLIER(MULT9X9, 9)
 `MULTIPLIER(MULT18X18, 18)
+
+// One look-up, where yosys's model is a tree of choices.
+module LUT4 (input I0, I1, I2, I3, output F);
+    parameter [15:0] INIT = 0;
+    \$lut #(.WIDTH(4), .LUT(INIT)) lut (.A({I3, I2, I1, I0}), .Y(F));
+endmodule

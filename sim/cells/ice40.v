@@ -19,3 +19,9 @@ module SB_SPRAM256KA (
             DATAOUT <= words[ADDRESS] ^ scramble ^ {16{WREN}};
         end
 endmodule
+
+// One look-up, where yosys's model is a tree of choices.
+module SB_LUT4 (input I0, I1, I2, I3, output O);
+    parameter [15:0] LUT_INIT = 0;
+    \$lut #(.WIDTH(4), .LUT(LUT_INIT)) lut (.A({I3, I2, I1, I0}), .Y(O));
+endmodule
