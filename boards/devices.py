@@ -43,9 +43,9 @@ def _ice40(name: str, flag: str, capacity: Resources, lanes: int) -> Device:
 
 def _ecp5(name: str, flag: str, cells: int, dsp: int, bram: int, lanes: int) -> Device:
     capacity = Resources(cells, cells, dsp, bram)
+    modes, lut_ram = (DspMode(18, 1),), BlockShape(16, 4, 4)
     return Device(
-        Target(name, "ecp5", capacity, _BLOCKS_18K, (DspMode(18, 1),), _OVERHEADS["ecp5"], lanes),
-        flag,
+        Target(name, "ecp5", capacity, _BLOCKS_18K, modes, _OVERHEADS["ecp5"], lanes, lut_ram), flag
     )
 
 

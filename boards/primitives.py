@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import memory
 
 from neurogate.boards.families import family_of
 from neurogate.boards.families.family import Bits, Block, widen
 from neurogate.plan.layout import ceil_div, index_bits
-from neurogate.plan.memory import Bank, RamShape, banks
+from neurogate.plan.memory import Bank, RamShape, banks, in_lut_ram
 from neurogate.plan.target import DspMode, Target
 from neurogate.rtl.pipeline import delay, wire
 from neurogate.rtl.primitives import Multipliers, Primitives, Ram
@@ -160,6 +161,34 @@ class BankedRam(Ram):
         return bits.reshape(-1, shape.lanes, shape.lane_bits)
 
 
+class LutRam(Ram):
+    """A small memory in LUTs for each lane."""
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        r_addr, w_addr = delay(m, self.r_addr, name="r_addr"), delay(m, self.w_addr, name="w_addr")
+        w_data = delay(m, self.w_data, name="w_data")
+        w_en = delay(m, self.w_en, name="w_en", reset=True)
+        bits, parts = self.shape.lane_bits, []
+        for lane in range(self.shape.lanes):
+            m.submodules[f"lane{lane}"] = rows = memory.Memory(
+                shape=bits,
+                depth=1 << len(r_addr),
+                init=[row >> lane * bits & (1 << bits) - 1 for row in self.init],
+                attrs={"ram_style": "distributed"},
+            )
+            write, read = rows.write_port(), rows.read_port(domain="comb")
+            m.d.comb += [
+                write.addr.eq(w_addr),
+                write.data.eq(w_data.word_select(lane, bits)),
+                write.en.eq(w_en[lane]),
+                read.addr.eq(r_addr),
+            ]
+            parts.append(read.data)
+        m.d.comb += self.r_data.eq(delay(m, Cat(parts), 2, name="r_data"))
+        return m
+
+
 class ChipPrimitives(Primitives):
     def __init__(self, target: Target) -> None:
         self._target = target
@@ -171,6 +200,8 @@ class ChipPrimitives(Primitives):
         return LogicMultipliers(**sizes)
 
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
+        if in_lut_ram(shape, self._target):
+            return LutRam(shape=shape, init=init)
         return BankedRam(target=self._target, shape=shape, init=init)
 
 

@@ -9,6 +9,7 @@ from neurogate.plan.target import BlockShape, Resources, Target
 RAM_LATENCY = 3
 """Cycles from an address to its data: an address register, the RAM, and a data register."""
 SPRAM = BlockShape(16384, 16, 4)
+_LUTS_PER_GROUP = 6
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,20 @@ def _banks(shape: RamShape, blocks: tuple[BlockShape, ...]) -> tuple[Bank, ...]:
     return min(options, key=lambda option: (sum(bank.count for bank in option), len(option)))
 
 
+def in_lut_ram(shape: RamShape, target: Target) -> bool:
+    """A shallow, wide memory goes into LUTs if it would leave much of the block RAM idle."""
+    if not (target.lut_ram and target.capacity) or shape.depth > 2 * target.lut_ram.depth:
+        return False
+    return sum(bank.count for bank in banks(shape, target)) > target.capacity.bram // 6
+
+
 def ram_cost(shape: RamShape, target: Target) -> Resources:
+    if target.lut_ram and in_lut_ram(shape, target):
+        deep = ceil_div(shape.depth, target.lut_ram.depth)
+        groups = deep * blocks_across(shape, target.lut_ram)
+        return Resources(
+            lut=_LUTS_PER_GROUP * groups + shape.width * (deep - 1), ff=2 * shape.width
+        )
     cut = banks(shape, target)
     blocks = sum(bank.count for bank in cut)
     logic = Resources(lut=shape.width * (len(cut) - 1) * 3 // 4, ff=shape.width + 24)

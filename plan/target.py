@@ -53,6 +53,8 @@ class Target:
     """What the link and the rest of the board top add to an engine."""
     default_lanes: int = 16
     """The most multipliers that still build in a few minutes."""
+    lut_ram: BlockShape | None = None
+    """The memory that a group of LUTs can be, where that is to be trusted."""
 
     def dsp_mode(self, a_bits: int, b_bits: int) -> DspMode | None:
         return next((mode for mode in self.dsp_modes if max(a_bits, b_bits) <= mode.bits), None)
