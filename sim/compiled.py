@@ -111,5 +111,5 @@ class CompiledPort:
 def compiled_port(plan: Plan, vcd: Path | None = None) -> CompiledPort:
     """The engine with empty memories, so that one cached simulator serves all weights."""
     source = harness.engine_rtlil(make_engine(plan, preload=()))
-    script = "read_rtlil top.il\nhierarchy -top top\nproc -norom\nflatten\nopt_clean"
+    script = "read_rtlil top.il\nhierarchy -top top\nproc -norom -noopt\nflatten\nopt_clean"
     return CompiledPort(plan, {"top.il": source}, script, vcd)

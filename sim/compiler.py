@@ -16,6 +16,7 @@ from filelock import FileLock
 from neurogate.golden import progress
 from neurogate.golden.errors import CheckFailed, InputError
 from neurogate.rtl.tools import cache_folder, run_yosys, yosys_share
+from neurogate.sim.pieces import in_pieces
 
 HOW_TO_GET_A_COMPILER = (
     "install a C++ compiler (Debian: apt install g++; macOS: xcode-select --install) "
@@ -73,9 +74,18 @@ def _build(files: dict[str, str], script: str, command: list[str], cache: Path, 
             (folder / file).write_text(text)
         if "design.cc" not in files:
             run_yosys(script, folder)
+            (folder / "design.cc").write_text(in_pieces((folder / "design.cc").read_text()))
         runtime = yosys_share() / "include" / "backends" / "cxxrtl" / "runtime"
         done = subprocess.run(
-            [*command, f"-I{runtime}", "-include", "registers.h", "driver.cc", "-o", "simulator.so"],
+            [
+                *command,
+                f"-I{runtime}",
+                "-include",
+                "registers.h",
+                "driver.cc",
+                "-o",
+                "simulator.so",
+            ],
             cwd=folder,
             capture_output=True,
             text=True,
