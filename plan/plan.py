@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from neurogate.golden.design import Model, Outcome
+from neurogate.golden.design import Model, Outcome, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
 from neurogate.golden.storage import to_plain
@@ -102,6 +102,10 @@ class Plan(ABC):
 
     def contents(self) -> dict[str, Codes]:
         """The rows to load, by region. Regions left out need no loading."""
+        return {}
+
+    def contents_after(self, golden: Runner) -> dict[str, Codes]:
+        """The regions that samples change, as they must stand after those that `golden` ran."""
         return {}
 
     @property

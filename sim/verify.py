@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from neurogate.boards.chip import Chip, Stalls
-from neurogate.golden.design import Outcome
 from neurogate.golden.formats import Codes
 
 _LISTED = 10
@@ -17,6 +16,7 @@ _STALLS = {"a slow source": Stalls(0.6, 0.1, seed=1), "a slow sink": Stalls(0.05
 class Mismatch:
     stimulus: str
     sample: int
+    """Or the row, of a region."""
     output: str
     expected: int
     got: int
@@ -71,15 +71,18 @@ def verify_chip(
         started = time.perf_counter()
         got = chip.compute(codes, flags, stalls or Stalls())
         seconds = time.perf_counter() - started
-        _compare(result, stimulus, plan.result.names(), expected.codes, got.codes, got)
+        _compare(result, stimulus, plan.result.names(), expected.codes, got.codes, got.finished)
         predicted = plan.finish_cycles(expected)
         if stalls is None and got.finished is not None:
             columns = predicted[:, np.newaxis], got.finished[:, np.newaxis]
-            _compare(result, stimulus, ["finishing cycle"], *columns, got)
+            _compare(result, stimulus, ["finishing cycle"], *columns, got.finished)
         if not result.passes:
             result.samples, result.cycles, result.sim_seconds = len(codes), got.cycles, seconds
             result.predicted_cycles = int(predicted.max(initial=0))
         result.passes[stimulus] = len(codes)
+        for name, rows in plan.contents_after(golden).items():
+            names = plan.region(name).layout.names()
+            _compare(result, f"region '{name}' after {stimulus}", names, rows, chip.read(name))
 
     if codes is not None:
         check("data", codes, flags, None)
@@ -98,11 +101,16 @@ def verify_chip(
 
 
 def _compare(
-    result: Verification, stimulus: str, names: list[str], expected: Codes, got: Codes, run: Outcome
+    result: Verification,
+    stimulus: str,
+    names: list[str],
+    expected: Codes,
+    got: Codes,
+    finished: Codes | None = None,
 ) -> None:
     wrong = np.argwhere(expected != got)
     result.mismatches += len(wrong)
     for sample, column in wrong[: _LISTED - len(result.first_mismatches)].tolist():
-        cycle = None if run.finished is None else int(run.finished[sample])
+        cycle = None if finished is None else int(finished[sample])
         pair = int(expected[sample, column]), int(got[sample, column])
         result.first_mismatches.append(Mismatch(stimulus, sample, names[column], *pair, cycle))

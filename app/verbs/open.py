@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from neurogate.golden.design import Flag, Model, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Reals
+from neurogate.golden.learner import Learner
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
@@ -50,6 +52,41 @@ class Session:
         return answers.outputs[0]
 
 
+class LearningSession(Session):
+    """`step` only infers; `learn` answers alike, and then moves the weights."""
+
+    def __init__(self, design: "Design", learner: Learner, runner: Runner) -> None:
+        from neurogate.verbs.pupil import Pupil
+
+        super().__init__(learner, runner)
+        self._design, self._learner, self._pupil = design, learner, Pupil(learner, runner)
+
+    def learn(self, x: ArrayLike, target: ArrayLike | None = None) -> Reals:
+        """`target` is a label, or numbers in real units; the unsupervised rules take none."""
+        from neurogate.frontend.learning.formats import target_codes
+
+        codes, rule = self._encode(x), self._learner.rule
+        if (target is not None) != rule.supervised:
+            raise InputError(f"the {rule} rule takes {'a' if rule.supervised else 'no'} target")
+        if target is not None:
+            targets = target_codes(self._learner, np.reshape(target, (1, -1)))
+            codes[:, self._learner.input.size :] = targets
+        return self._step(codes, Flag.LEARN)
+
+    @property
+    def rate(self) -> float:
+        return self._pupil.rate
+
+    @rate.setter
+    def rate(self, rate: float) -> None:
+        self._pupil.rate = rate
+
+    def design(self) -> "Design":
+        """The design as it has learned so far, to save or to build."""
+        report = {"target": self._design.report.get("target")}
+        return replace(self._design, model=self._pupil.snapshot(), report=report)
+
+
 @contextmanager
 def open(
     design: "Design", *, on: str = "golden", port: str | None = None, **hardware: Unpack[Hardware]
@@ -58,4 +95,7 @@ def open(
     from neurogate.sim.backends import open_runner
 
     with open_runner(design.model, on, *read_options(**hardware), port=port) as runner:
-        yield Session(design.model, runner)
+        if isinstance(design.model, Learner):
+            yield LearningSession(design, design.model, runner)
+        else:
+            yield Session(design.model, runner)

@@ -3,10 +3,14 @@
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Unpack
 
+import numpy as np
+
 from neurogate.golden import storage
+from neurogate.golden.design import Flag
 from neurogate.golden.errors import CheckFailed
 from neurogate.golden.files import PathLike, atomic_file
 from neurogate.golden.formats import Codes
+from neurogate.golden.learner import Learner
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
@@ -37,23 +41,29 @@ def verify(
     from neurogate.sim.verify import verify_chip
 
     board, wishes = read_options(**hardware)
-    codes = None if data is None else _sample_codes(design, data)
+    codes, flags = (None, None) if data is None else _samples(design, data)
     interpreted = check_place(on) == "sim" and find_compiler() is None
     budget = _WAVEFORM_BUDGET if vcd else _BUDGETS.get("amaranth" if interpreted else on.lower(), 0)
     with atomic_file(vcd) if vcd else nullcontext() as scratch:
         with open_chip(design.model, on, board, wishes, port=port, vcd=scratch) as chip:
             try:
-                return verify_chip(chip, codes, budget_cycles=budget, seed=seed)
+                return verify_chip(chip, codes, flags, budget_cycles=budget, seed=seed)
             except CheckFailed as error:
                 failure = error  # raised once the waveform, which shows why, is in place
     raise failure
 
 
-def _sample_codes(design: "Design", data: "Data") -> Codes:
-    if storage.kind_of(design.model) == "hopfield":
+def _samples(design: "Design", data: "Data") -> tuple[Codes, Codes | None]:
+    """Codes and flags. A learner learns from the data, if that has what its rule needs."""
+    from neurogate.frontend.data import read_samples
+    from neurogate.frontend.learning.formats import sample_codes
+
+    model = design.model
+    if storage.kind_of(model) == "hopfield":
         from neurogate.verbs.recall import read_probes
 
-        return design.model.encode(read_probes(design, data))[0]
-    from neurogate.frontend.data import read_samples
-
-    return design.model.encode(read_samples(data, design.model, design.report.get("target")).x)[0]
+        return model.encode(read_probes(design, data))[0], None
+    samples = read_samples(data, model, design.report.get("target"))
+    if isinstance(model, Learner) and (samples.y is not None or not model.rule.supervised):
+        return sample_codes(model, samples), np.full(len(samples.x), Flag.LEARN)
+    return model.encode(samples.x)[0], None

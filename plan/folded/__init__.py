@@ -3,65 +3,40 @@
 from functools import cache
 
 from neurogate.golden.errors import DoesNotFit
-from neurogate.golden.formats import MAX_BITS, Format
+from neurogate.golden.learner import BIAS, WORD, Learner
 from neurogate.golden.network import Network
-from neurogate.golden.sums import sum_format
 from neurogate.plan.folded.geometry import Geometry, Sizing
-from neurogate.plan.folded.images import recentred_biases
+from neurogate.plan.folded.learning_geometry import LearningGeometry
+from neurogate.plan.folded.learning_plan import LearningPlan
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.folded.search import search
-from neurogate.plan.layout import ceil_div, index_bits
-from neurogate.plan.plan import Wishes, digest
+from neurogate.plan.folded.structure import bias_bits_needed, narrowest_sizing, structure_of
+from neurogate.plan.plan import Wishes
 from neurogate.plan.target import Target
 
 
-def plan(network: Network, target: Target, wishes: Wishes) -> FoldedPlan:
-    structure = structure_of(network)
+def plan(model: Network | Learner, target: Target, wishes: Wishes) -> FoldedPlan:
+    if isinstance(model, Learner):
+        return _plan_learner(model, target, wishes)
+    structure = structure_of(model)
 
     @cache
     def make(sizing: Sizing) -> FoldedPlan:
-        return FoldedPlan(network, target, Geometry(sizing, **structure))
+        return FoldedPlan(model, target, Geometry(sizing, **structure))
 
-    chosen = search(make, narrowest_sizing(network), target, wishes)
+    chosen = search(make, narrowest_sizing(model), target, wishes)
     sizing = chosen.geometry.sizing
-    if bias_bits_needed(network, sizing.data_bits) > sizing.bias_bits:
+    if bias_bits_needed(model, sizing.data_bits) > sizing.bias_bits:
         raise DoesNotFit(f"the biases need more than the hardware's {sizing.bias_bits} bits")
     return chosen
 
 
-def structure_of(network: Network) -> dict:
-    """The fields of `Geometry` that follow from the network alone."""
-    layers = network.layers
-    keys = [layer.table and digest(layer.table) for layer in layers]
-    tables = {key: layer.table for key, layer in zip(keys, layers, strict=True) if key}
-    threshold = network.threshold if layers[-1].size == 1 else 0
-    return {
-        "sizes": (network.input.size, *(layer.size for layer in layers)),
-        "signed_input": network.input.format.signed,
-        "roundings": tuple(layer.narrowing.rounding for layer in layers),
-        "tables": tuple(tables.values()),
-        "table_of": tuple(list(tables).index(key) if key else None for key in keys),
-        "gains": any(layer.gains is not None for layer in layers),
-        "threshold": threshold if network.labels else None,
-    }
+def _plan_learner(learner: Learner, target: Target, wishes: Wishes) -> FoldedPlan:
+    structure = LearningGeometry.structure_of(learner)
 
+    @cache
+    def make(sizing: Sizing) -> FoldedPlan:
+        return LearningPlan(learner, target, LearningGeometry(sizing, **structure))
 
-def bias_bits_needed(network: Network, data_bits: int) -> int:
-    pairs = zip(network.layers, network.sources, strict=True)
-    biases = [recentred_biases(layer, source, data_bits) for layer, source in pairs]
-    return max(Format.holding(min(-1, each.min()), each.max()).bits for each in biases)
-
-
-def narrowest_sizing(network: Network) -> Sizing:
-    """Sums are sized from the formats, so that any weights of the same widths load."""
-    layers = network.layers
-    weight_bits = max(layer.weight_format.signed_bits for layer in layers)
-    data_bits = max(source.bits for source in network.sources)
-    fan_in = max(layer.fan_in for layer in layers)
-    products = sum_format(fan_in, Format(data_bits), Format(weight_bits)).bits
-    # Room for a bias as large as any sum, on top of what recentring adds.
-    bias_bits = max(products + 1, bias_bits_needed(network, data_bits))
-    needed = max(layers[-1].output.signed_bits, index_bits(max(2, layers[-1].size)) + 1)
-    gain_bits = MAX_BITS * any(layer.gains is not None for layer in layers)
-    result_bits = max(needed, min(8 * ceil_div(needed, 8), bias_bits + 1 + gain_bits))
-    return Sizing(1, 1, weight_bits, data_bits, bias_bits, result_bits, bulk=False)
+    sizing = Sizing(1, 1, WORD.bits, WORD.bits, BIAS.bits, WORD.bits, bulk=False)
+    return search(make, sizing, target, wishes, learns=True)

@@ -6,6 +6,7 @@ and a pass is the sweeps that one sample needs. With two slots, two samples shar
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -33,6 +34,22 @@ class Vector:
 SAMPLE = Vector(0, None)
 
 
+class Action(StrEnum):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+    """Sums of steps, through a second, transposed copy of a layer's weights."""
+    DECAY = "decay"
+    """Each weight gains its neuron's decay times itself."""
+    GROW = "grow"
+    """Each weight gains its neuron's step times its input."""
+    MIRROR = "mirror"
+    """`GROW` for the transposed copy."""
+
+    @property
+    def updates(self) -> bool:
+        return self not in (Action.FORWARD, Action.BACKWARD)
+
+
 @dataclass(frozen=True)
 class Sweep:
     layer: int
@@ -49,6 +66,11 @@ class Sweep:
     """Its values are the sample's result."""
     interval: int = 1
     """Cycles per chunk."""
+    action: Action = Action.FORWARD
+    scalar_row: int = 0
+    """In learning, the first row's place in the memories of outputs and steps."""
+    columns: int = 0
+    """The length of a row, without the padding."""
 
     @property
     def cycles(self) -> int:
@@ -93,6 +115,9 @@ class Geometry:
     @cached_property
     def program(self) -> tuple[Sweep, ...]:
         """The sweeps of a pass."""
+        return self.forward_sweeps()
+
+    def forward_sweeps(self) -> tuple[Sweep, ...]:
         sweeps, weight_row = [], 0
         neuron_rows = list(accumulate(self.sizes[1:], initial=0))
         for layer, (fan_in, rows) in enumerate(pairwise(self.sizes)):
@@ -107,6 +132,8 @@ class Geometry:
                 sink=None if last else self.inputs_of(layer + 1),
                 gap=self.gap_until(self.write_offset, chunks) if layer else MIN_GAP,
                 answers=last,
+                scalar_row=neuron_rows[layer],
+                columns=fan_in,
             )
             sweeps.append(sweep)
             weight_row += rows * chunks
@@ -155,8 +182,12 @@ class Geometry:
     # Offsets count the cycles from the one in which a row's last chunk is issued.
 
     @property
+    def operand_offset(self) -> int:
+        return RAM_LATENCY
+
+    @property
     def sum_offset(self) -> int:
-        return RAM_LATENCY + latency.neuron_latency(self.sizing.width)
+        return self.operand_offset + latency.neuron_latency(self.sizing.width)
 
     @property
     def narrowed_offset(self) -> int:
@@ -216,7 +247,8 @@ class Geometry:
 
     @property
     def neuron_ram(self) -> RamShape:
-        return RamShape(sum(self.sizes[1:]), sum(field.bits for field in self.neuron_fields))
+        depth = max(sweep.neuron_row + sweep.rows for sweep in self.program)
+        return RamShape(depth, sum(field.bits for field in self.neuron_fields))
 
     @property
     def vector_ram(self) -> RamShape:

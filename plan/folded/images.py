@@ -19,16 +19,18 @@ def recentred_biases(layer: Layer, source: Format, data_bits: int) -> Codes:
     return layer.biases + (layer.weights.sum(axis=1) << (data_bits - 1))
 
 
-def images(network: Network, geometry: Geometry) -> dict[str, Codes]:
+def images(network: Network, geometry: Geometry, *, recentre: bool = True) -> dict[str, Codes]:
     sizing, neurons = geometry.sizing, []
     for layer, source in zip(network.layers, network.sources, strict=True):
         columns = (
-            recentred_biases(layer, source, sizing.data_bits),
+            recentred_biases(layer, source, sizing.data_bits) if recentre else layer.biases,
             np.minimum(layer.shifts, geometry.scaled_bits + 1),
             np.ones(layer.size, np.int64) if layer.gains is None else layer.gains,
         )
         neurons.append(np.column_stack(columns[: len(geometry.neuron_fields)]))
-    limits = [(*layer.narrowed_range, not layer.output.signed) for layer in network.layers]
+    limits = [
+        (*layer.narrowed_range, recentre and not layer.output.signed) for layer in network.layers
+    ]
     return {
         "weights": np.concatenate([chunked(each.weights, sizing.width) for each in network.layers]),
         "neurons": np.concatenate(neurons),

@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
-from neurogate.golden.design import Outcome
+from neurogate.golden.design import Model, Outcome
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.network import Network
 from neurogate.plan.folded import timing
@@ -20,9 +20,14 @@ from neurogate.plan.target import Resources, Target
 class FoldedPlan(Plan):
     engine = "folded"
 
-    model: Network
+    model: Model
     target: Target
     geometry: Geometry
+
+    @property
+    def network(self) -> Network:
+        assert isinstance(self.model, Network)
+        return self.model
 
     @cached_property
     def sample(self) -> Layout:
@@ -61,7 +66,7 @@ class FoldedPlan(Plan):
         ]
 
     def contents(self) -> dict[str, Codes]:
-        return images(self.model, self.geometry)
+        return images(self.network, self.geometry)
 
     @cached_property
     def full_pass(self) -> timing.Pass:
@@ -85,5 +90,5 @@ class FoldedPlan(Plan):
             "samples_at_once": sizing.slots,
             "multiplier": f"{sizing.weight_bits} x {sizing.data_bits} bits",
             "weight_memory": "SPRAM" if sizing.bulk else "block RAM",
-            "macs_per_sample": self.model.weight_count,
+            "macs_per_sample": self.network.weight_count,
         }

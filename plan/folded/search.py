@@ -22,9 +22,10 @@ Make = Callable[[Sizing], FoldedPlan]
 
 
 def search(
-    make: Make, narrowest: Sizing, target: Target, wishes: Wishes, *, max_slots: int = 2
+    make: Make, narrowest: Sizing, target: Target, wishes: Wishes, *, learns: bool = False
 ) -> FoldedPlan:
     """`make` plans one sizing; `narrowest` has the design's own widths, on one lane."""
+    max_slots = 1 if learns else 2  # each sample must meet the weights that the last one left
     if wishes.settings is not None:
         return make(_read_settings(wishes.settings, narrowest, max_slots))
     single = make(narrowest)
@@ -62,7 +63,7 @@ def search(
     problem = f"the design does not fit {target.name}: it needs {', '.join(min(misfits, key=len))}"
     if fewer := best(narrowest, MAX_LANES):
         raise DoesNotFit(f"{problem}. It fits with --lanes {fewer.geometry.lanes}")
-    for bits in range(narrowest.weight_bits - 1, 1, -1):
+    for bits in () if learns else range(narrowest.weight_bits - 1, 1, -1):
         narrower = replace(narrowest, weight_bits=bits, data_bits=min(bits, narrowest.data_bits))
         if best(narrower, 2 * target.default_lanes):
             raise DoesNotFit(f"{problem}. It would fit with --bits {bits}, or on a larger board")

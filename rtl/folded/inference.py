@@ -35,7 +35,7 @@ class Parts:
     queue: ResultQueue
 
 
-class Engine(EngineBase):
+class InferenceEngine(EngineBase):
     """Rate and latency are `plan.cycles_per_sample` and `plan.latency_cycles`.
 
     `i.ready` and `o.valid` are registers. The pipeline itself never stalls: a pass starts only
@@ -46,10 +46,7 @@ class Engine(EngineBase):
         parts = self.control(Module())
         m, geometry, sequencer = parts.m, parts.geometry, parts.sequencer
         weights = self.region_ram(parts, "weights", geometry.weight_ram, sequencer.weight_row)
-        # The bias joins a sum in its last cycle.
-        rows = geometry.neuron_ram.depth
-        row = parts.trail.row(geometry.sum_offset - 1 - RAM_LATENCY, rows, lambda s: s.neuron_row)
-        neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, row)
+        neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, self.neuron_row(parts))
         neuron = data.View(struct_of(geometry.neuron_fields), neurons.r_data)
         limits = self.layer_limits(parts)
         sink = self.sink(parts)
@@ -118,6 +115,11 @@ class Engine(EngineBase):
                 m.d.comb += [ram.w_en.eq(1), ram.w_addr.eq(update[1]), ram.w_data.eq(update[2])]
         return ram
 
+    def neuron_row(self, parts: Parts) -> Value:
+        """Timed so that the bias is there for the last cycle of its sum."""
+        offset = parts.geometry.sum_offset - 1 - RAM_LATENCY
+        return parts.trail.row(offset, parts.geometry.neuron_ram.depth, lambda s: s.neuron_row)
+
     def register_rows(self, parts: Parts, name: str) -> list[Signal]:
         """A region in registers, which keep their values through a reset as memories do."""
         m, port, region = parts.m, parts.bridge.ports[name], self.plan.region(name)
@@ -160,8 +162,8 @@ class Engine(EngineBase):
             always_ready=True,
             primitives=self.primitives,
         )
-        word = Cat(inputs, weights, trail.at("last_chunk", RAM_LATENCY))
-        feed(parts.m, f"neuron{slot}", neuron, word, trail.at("issuing", RAM_LATENCY))
+        word = Cat(inputs, weights, trail.at("last_chunk", geometry.operand_offset))
+        feed(parts.m, f"neuron{slot}", neuron, word, trail.at("issuing", geometry.operand_offset))
         parts.m.d.comb += neuron.bias.eq(bias)
         return neuron
 
@@ -224,10 +226,11 @@ class Engine(EngineBase):
     ) -> None:
         """The vector memory's write port: a row's value if there is one, else the next sample."""
         loader, (writing, address, lanes) = parts.loader, sink
+        loading = loader.w_en[slot] & ~loader.w_extra
         element = wire(parts.m, Mux(writing, value, loader.w_data), name="element")
         parts.m.d.comb += [
             ram.w_addr.eq(Mux(writing, address, Cat(~loader.sides[slot], loader.w_chunk))),
-            ram.w_en.eq(Mux(writing, lanes, Mux(loader.w_en[slot], loader.w_lanes, 0))),
+            ram.w_en.eq(Mux(writing, lanes, Mux(loading, loader.w_lanes, 0))),
             ram.w_data.eq(element[: len(loader.w_data)].replicate(len(lanes))),
         ]
 

@@ -33,6 +33,7 @@ class Loader(wiring.Component):
     No beat is taken the cycle after `hold`, nor the cycle after a sample's last. `ready` says
     that a pass may start: all slots are loaded, or some are and the stream offers no more. The
     cycle after `starting`, `active` names the slots of that pass, and `sides` where they read.
+    Beats after a sample's inputs, its targets, come with `w_extra` and their `w_place`.
     """
 
     i: stream.Interface
@@ -46,6 +47,8 @@ class Loader(wiring.Component):
     w_data: Signal
     w_chunk: Signal
     w_lanes: Signal
+    w_extra: Signal
+    w_place: Signal
 
     def __init__(self, geometry: Geometry) -> None:
         self._geometry, sizing = geometry, geometry.sizing
@@ -59,6 +62,8 @@ class Loader(wiring.Component):
                 "w_data": Out(sizing.data_bits),
                 "w_chunk": Out(range(geometry.vector_ram.depth // 2)),
                 "w_lanes": Out(sizing.width),
+                "w_extra": Out(1),
+                "w_place": Out(range(geometry.sample_beats - geometry.sizes[0])),
             }
         )
 
@@ -94,4 +99,9 @@ class Loader(wiring.Component):
         restart = delay(m, completes, name="restart", reset=True)
         cursor = Cursor(m, geometry, step=step, restart=restart, base=0)
         m.d.comb += [self.w_chunk.eq(cursor.chunk), self.w_lanes.eq(cursor.lanes)]
+        if beats > geometry.sizes[0]:
+            place = Signal(signed(len(beats_left)), init=-geometry.sizes[0])
+            with m.If(step):
+                m.d.sync += place.eq(Mux(restart, place.init, place + 1))
+            m.d.comb += [self.w_extra.eq(~place[-1]), self.w_place.eq(place)]
         return m

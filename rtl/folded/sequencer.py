@@ -152,7 +152,8 @@ class Trail:
     def constant(self, offset: int, name: str, fact: Callable[[Sweep], int]) -> Any:
         """`fact` of the sweep whose chunk was issued `offset` ago; it also holds for the chunks
         that are up to three cycles younger."""
-        return sweep_constant(self._m, self.at("sweep", offset - 1), self._program, fact, name)
+        sweep = self.at("sweep", max(0, offset - 1))
+        return sweep_constant(self._m, sweep, self._program, fact, name)
 
     def row(self, offset: int, rows: int, base: Callable[[Sweep], int]) -> Any:
         """The sweep's `base` plus the number of the row whose chunk was issued `offset` ago."""

@@ -1,0 +1,1 @@
+"""Starting points for learning on the chip, and its floating-point counterpart."""

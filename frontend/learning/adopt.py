@@ -1,0 +1,70 @@
+"""A trained or imported network as the starting point of learning."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from neurogate.frontend.data import Dataset
+from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
+from neurogate.frontend.learning.fresh import with_default_rate
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Coding, Format, Reals
+from neurogate.golden.learner import ONE, Learner, Rule
+from neurogate.golden.network import Network
+
+_SURE = 7.0  # the sigmoid's table still tells scores apart up to here
+_GENTLY = 0.25  # of the rate for random weights: there is something to lose
+
+
+def adopt(network: Network, rule: Rule, data: Dataset) -> Learner:
+    """The same function in the formats of learning, with each value's full scale near 1."""
+    if rule not in (Rule.BACKPROP, Rule.DELTA):
+        raise InputError(f"a trained design goes on learning by backprop or delta, not by {rule}")
+    codes = network.input.encode(data.x[:4096])[0]
+    unit = first_unit = _unit(network.input.format)
+    layers: list[RealLayer] = []
+    for layer, source in zip(network.layers, network.sources, strict=True):
+        kind = layer.activation.kind
+        if kind not in (*rule.activations, "symmetric-sigmoid"):
+            raise layer.error(f"is {kind}; learning takes {', '.join(rule.activations)}")
+        codes = layer.activate(layer.sums(codes, source))[0]
+        if layer.table:
+            halved = kind == "symmetric-sigmoid"  # it is tanh(x / 2)
+            kind, narrowed = "tanh" if halved else kind, layer.table.input.scale / (1 + halved)
+            next_unit = layer.output.scale
+        else:
+            # What the data reaches becomes 1, which leaves room to grow eightfold.
+            narrowed = next_unit = 1 / max(int(np.abs(codes).max()), layer.output.high // 64, 1)
+        per_sum = (1 if layer.gains is None else layer.gains) * narrowed / 2.0**layer.shifts
+        layers.append((layer.weights * per_sum[:, np.newaxis] / unit, layer.biases * per_sum, kind))
+        unit = next_unit
+
+    output = Coding(VALUE, network.output.steps / unit / ONE, network.output.offsets)
+    changes = {"output": output, "threshold": round(network.threshold * unit * ONE)}
+    if network.labels and not network.layers[-1].table:
+        centre = network.threshold * unit if codes.shape[1] == 1 else None
+        layers[-1] = _as_chances(layers[-1], codes * unit, centre)
+        changes = {"output": Coding.uniform(VALUE, output.size), "threshold": ONE // 2}
+        changes["softmax"] = False
+
+    largest = max(max(np.abs(w).max() * 2, np.abs(b).max() / 8, 1) for w, b, _ in layers)
+    fraction = min(12, 15 - math.ceil(math.log2(largest)))
+    if fraction < 3:
+        raise InputError("this design's weights are too large for the 16 bits of learning")
+    coding = Coding(VALUE, network.input.steps / first_unit / ONE, network.input.offsets)
+    adopted = replace(network, input=coding, layers=fixed_layers(layers, fraction), **changes)
+    return with_default_rate(Learner(adopted, rule, 0, fraction), data, _GENTLY)
+
+
+def _unit(format: Format) -> float:
+    return 2.0 ** -(format.bits - format.signed)
+
+
+def _as_chances(layer: RealLayer, scores: Reals, centre: float | None) -> RealLayer:
+    """Squared error needs outputs near their targets, so scores pass a sigmoid, which keeps their
+    order. Its middle lies between the winners and the runners-up."""
+    if centre is None:
+        centre = float(np.sort(scores, axis=1)[:, -2:].mean())
+    stretch = _SURE / max(float(np.abs(scores.max(axis=1) - centre).max()), 1e-6)
+    return layer[0] * stretch, (layer[1] - centre) * stretch, "sigmoid"

@@ -1,0 +1,91 @@
+"""Between real numbers and the fixed formats of learning."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.frontend.data import Dataset
+from neurogate.golden.activations import Activation
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Codes, Format, Reals
+from neurogate.golden.learner import BIAS, ONE, VALUE_FRACTION, WORD, Learner
+from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.network import Layer
+from neurogate.golden.tables import Table
+
+VALUE = Format(WORD.bits, scale=1 / ONE)
+RealLayer = tuple[Reals, Reals, str]
+"""Weights (a row per neuron), biases and the activation."""
+
+_TABLE_INPUTS = {"sigmoid": Format(12, scale=2**-8), "tanh": Format(12, scale=2**-9)}
+_TABLE_OUTPUT = Format(VALUE_FRACTION + 2, scale=1 / ONE)
+
+
+def fixed_layers(layers: Sequence[RealLayer], weight_fraction: int) -> tuple[Layer, ...]:
+    weight_format = Format(WORD.bits, scale=2.0**-weight_fraction)
+    sum_scale, fixed = weight_format.scale / ONE, []
+    for index, (weights, biases, kind) in enumerate(layers):
+        narrowing, table = _activation_stage(kind, sum_scale)
+        layer = Layer(
+            weights=weight_format.encode(weights),
+            biases=Format(BIAS.bits, scale=sum_scale).encode(biases),
+            shifts=np.full(len(biases), round(math.log2(narrowing.format.scale / sum_scale))),
+            weight_format=weight_format,
+            narrowing=narrowing,
+            activation=Activation(kind),
+            table=table,
+            name=f"layer {index + 1}",
+        )
+        fixed.append(layer)
+    return tuple(fixed)
+
+
+def _activation_stage(kind: str, sum_scale: float) -> tuple[Narrowing, Table | None]:
+    if kind == "threshold":
+        source, rounding = Format(1, signed=False, scale=sum_scale), Rounding.CEILING
+    elif kind in _TABLE_INPUTS:
+        source, rounding = _TABLE_INPUTS[kind], Rounding.HALF_UP
+    else:
+        return Narrowing(VALUE, 0 if kind == "relu" else VALUE.low, VALUE.high), None
+    return Narrowing.to(source, rounding), Table.of(Activation(kind), source, _TABLE_OUTPUT)
+
+
+def real_layers(learner: Learner) -> list[RealLayer]:
+    scale = 2.0**-learner.weight_fraction
+    return [
+        (layer.weights * scale, layer.biases * scale / ONE, layer.activation.kind)
+        for layer in learner.network.layers
+    ]
+
+
+def class_levels(kind: str) -> tuple[int, int]:
+    """The target codes of the wrong and the right class."""
+    return -ONE if kind == "tanh" else 0, ONE
+
+
+def target_codes(learner: Learner, y: NDArray) -> Codes:
+    """For labels, or for rows of numbers in the user's units."""
+    network = learner.network
+    if not network.labels:
+        if y.dtype.kind not in "biuf" or y.size != len(y) * network.output.size:
+            raise InputError(f"this design learns {network.output.size} numbers per sample")
+        return network.output.encode(y.reshape(len(y), -1))[0]
+    classes = Dataset(np.empty((0, 0)), y.astype(str).reshape(-1), labels=network.labels).classes
+    if (classes < 0).any():
+        raise InputError(
+            f"the label '{y.reshape(-1)[classes.argmin()]}' is none of this design's: "
+            + ", ".join(network.labels)
+        )
+    outputs = np.arange(len(network.labels))[-network.output.size :]
+    wrong, right = class_levels(network.layers[-1].activation.kind)
+    return np.where(classes[:, np.newaxis] == outputs, right, wrong)
+
+
+def sample_codes(learner: Learner, samples: Dataset) -> Codes:
+    codes = learner.input.encode(samples.x)[0]
+    if not learner.rule.supervised:
+        return codes
+    assert samples.y is not None
+    return np.hstack([codes, target_codes(learner, samples.y)])

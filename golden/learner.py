@@ -1,0 +1,168 @@
+"""A network that learns, one sample at a time, and the formats in which it does."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden.design import Answers, Column, Flag, Model
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Codes, Coding, Format
+from neurogate.golden.network import Network
+
+if TYPE_CHECKING:
+    from neurogate.golden.learning import LearningRun
+
+WORD = Format(16)
+"""Of inputs, activations, targets, weights, errors, steps and the rate alike."""
+BIAS = Format(32)
+
+# Fraction bits. A step is the rate times a neuron's delta: what its input is multiplied by.
+VALUE_FRACTION = 12
+DELTA_FRACTION = 14
+RATE_FRACTION = 14
+STEP_FRACTION = 15
+SHARE_FRACTION = 23
+"""Of the competitive rule's rate / m."""
+
+ONE = 1 << VALUE_FRACTION
+SLOPE_SHIFT = 2 * VALUE_FRACTION - DELTA_FRACTION
+STEP_SHIFT = DELTA_FRACTION + RATE_FRACTION - STEP_FRACTION
+SHARE_SHIFT = SHARE_FRACTION + VALUE_FRACTION - RATE_FRACTION
+UNIT_RATE = 1 << (STEP_SHIFT + VALUE_FRACTION - DELTA_FRACTION)
+"""Hidden neurons' errors are sums of steps, which hold the rate already."""
+
+PHASE_BITS = 16
+PHASE_STEPS = (53685, 43977, 36025)
+"""Stochastic rounding of steps, decays and weights adds three phases, which advance so with each
+learned sample. They are 2**16 / g**k for the root g of g**4 = g + 1, which spreads them evenly."""
+
+
+class Rule(StrEnum):
+    BACKPROP = "backprop"
+    DELTA = "delta"
+    PERCEPTRON = "perceptron"
+    HEBB = "hebb"
+    COMPETITIVE = "competitive"
+
+    @property
+    def supervised(self) -> bool:
+        return self not in (Rule.HEBB, Rule.COMPETITIVE)
+
+    @property
+    def activations(self) -> tuple[str, ...]:
+        if self == Rule.PERCEPTRON:
+            return ("threshold",)
+        return ("sigmoid", "tanh", "relu", "linear") if self.supervised else ("linear",)
+
+
+def dither(phase: Any, shift: int) -> Any:
+    """What stochastic rounding adds before it drops `shift` bits; for codes and signals alike."""
+    return (phase << shift) >> PHASE_BITS
+
+
+def rate_code(rate: float) -> int:
+    code = round(rate * 2**RATE_FRACTION) if np.isfinite(rate) else -1
+    if not 0 <= code <= WORD.high or (code == 0 and rate != 0):
+        raise InputError(f"a rate is 0, or from {2**-RATE_FRACTION:.1g} to under 2; not {rate:g}")
+    return code
+
+
+@dataclass(frozen=True, eq=False)
+class Learner(Model):
+    """A sample's codes are its inputs and, for a supervised rule, its targets.
+
+    The result is that of the weights before the sample; only a sample flagged `LEARN` moves them.
+    Weights have `weight_fraction` fraction bits in all layers.
+    """
+
+    engines: ClassVar[tuple[str, ...]] = ("folded",)
+
+    network: Network
+    rule: Rule
+    rate: int
+    weight_fraction: int
+    decay: bool = False
+    """Oja's term, for Hebb's rule."""
+    phases: tuple[int, int, int] = (0, 0, 0)
+
+    def __post_init__(self) -> None:
+        layers = self.network.layers
+        if self.rule != Rule.BACKPROP and len(layers) > 1:
+            raise InputError(f"the {self.rule} rule teaches one layer; use backprop for more")
+        if self.decay and self.rule != Rule.HEBB:
+            raise InputError("the decay belongs to the hebb rule")
+        if not (0 <= self.rate <= WORD.high and 3 <= self.weight_fraction <= 14):
+            raise InputError("the rate or the weights' fraction bits are out of range")
+        if self.rule == Rule.COMPETITIVE and (not self.network.labels or layers[0].size < 2):
+            raise InputError("the competitive rule needs at least two units")
+        formats = [self.input.format, *(layer.output for layer in layers)]
+        if any(format.signed_bits > WORD.bits for format in formats):
+            raise InputError(f"a learning network's values have at most {WORD.bits} signed bits")
+        kinds = self.rule.activations
+        for layer in layers:
+            if layer.activation.kind not in kinds:
+                raise layer.error(f"is {layer.activation}; {self.rule} takes {', '.join(kinds)}")
+            if layer.gains is not None or not BIAS.holds(layer.biases):
+                raise layer.error(f"cannot learn with gains, or biases beyond {BIAS}")
+            if layer.weight_format.bits != WORD.bits or not layer.weight_format.signed:
+                raise layer.error(f"needs weights of {WORD} to learn")
+
+    @property
+    def input(self) -> Coding:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.network.input
+
+    @property
+    def columns(self) -> tuple[Column, ...]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.network.columns
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.network.labels
+
+    @property
+    def target_count(self) -> int:
+        return self.network.output.size * self.rule.supervised
+
+    def with_weights(self, weights: list[Codes], biases: list[Codes], **changes: Any) -> "Learner":
+        layers = tuple(
+            replace(layer, weights=w.astype(np.int64, order="C"), biases=b.astype(np.int64))
+            for layer, w, b in zip(self.network.layers, weights, biases, strict=True)
+        )
+        return replace(self, network=replace(self.network, layers=layers), **changes)
+
+    def start(self) -> "LearningRun":
+        from neurogate.golden.learning import LearningRun
+
+        return LearningRun(self)
+
+    def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
+        """With targets of zero, as for samples that are only inferred."""
+        codes, saturated = self.input.encode(values)
+        return np.hstack([codes, np.zeros((len(codes), self.target_count), np.int64)]), saturated
+
+    def answers(self, codes: Codes) -> Answers:
+        return self.network.answers(codes)
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [row | {"rule": str(self.rule)} for row in self.network.describe()]
+
+    def probes(self, rng: np.random.Generator, count: int) -> tuple[Codes, Codes]:
+        """Extremes saturate nearly all, so the later half is of the size of real samples."""
+        targets = rng.integers(WORD.low, WORD.high + 1, (count, self.target_count))
+        codes = np.hstack([self.network.probes(rng, count)[0], targets])
+        codes[count // 2 :] >>= 3
+        flags = np.where(rng.random(count) < 0.75, Flag.LEARN, 0)
+        return codes[::-1].copy(), flags
+
+
+def update_shift(weight_fraction: int) -> int:
+    """From a step times an input to a weight's change."""
+    return STEP_FRACTION + VALUE_FRACTION - weight_fraction
+
+
+def bias_shift(weight_fraction: int) -> int:
+    """From a step, leftward, to a bias's change."""
+    return VALUE_FRACTION + weight_fraction - STEP_FRACTION

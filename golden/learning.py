@@ -1,0 +1,156 @@
+"""Exactly how a `Learner` learns: the golden model of the five rules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurogate.golden.design import Flag, Outcome
+from neurogate.golden.formats import Codes, Format
+from neurogate.golden.learner import (
+    BIAS,
+    DELTA_FRACTION,
+    ONE,
+    PHASE_BITS,
+    PHASE_STEPS,
+    RATE_FRACTION,
+    SHARE_FRACTION,
+    SHARE_SHIFT,
+    SLOPE_SHIFT,
+    STEP_FRACTION,
+    STEP_SHIFT,
+    UNIT_RATE,
+    VALUE_FRACTION,
+    WORD,
+    Learner,
+    Rule,
+    bias_shift,
+    dither,
+    update_shift,
+)
+from neurogate.golden.network import Layer, winner
+
+
+def _saturate(codes: Any, format: Format = WORD) -> Any:
+    return np.maximum(np.minimum(codes, format.high), format.low)
+
+
+def _slope(layer: Layer, y: Codes) -> Codes | int:
+    """The activation's derivative, from its output."""
+    match layer.activation.kind:
+        case "sigmoid":
+            return y * (ONE - y) >> SLOPE_SHIFT
+        case "tanh":
+            return (ONE + y) * (ONE - y) >> SLOPE_SHIFT
+        case "relu":
+            return (y > 0) << DELTA_FRACTION
+    return 1 << DELTA_FRACTION
+
+
+class LearningRun:
+    """The golden model at work. `rate` may be changed between samples."""
+
+    def __init__(self, learner: Learner) -> None:
+        self._learner, self._layers = learner, learner.network.layers
+        self.rate, self._phases = learner.rate, learner.phases
+        self._shift = update_shift(learner.weight_fraction)
+        # A row per input, so that inputs of zero, which change nothing, can be skipped.
+        self._weights = [layer.weights.T.astype(np.int32, order="C") for layer in self._layers]
+        self._biases = [layer.biases for layer in self._layers]
+
+    def snapshot(self) -> Learner:
+        """The design as it now stands."""
+        weights = [each.T for each in self._weights]
+        changes = {"rate": self.rate, "phases": self._phases}
+        return self._learner.with_weights(weights, self._biases, **changes)
+
+    def compute(self, codes: Codes, flags: Codes | None = None) -> "LearningOutcome":
+        network, size = self._learner.network, self._learner.input.size
+        learned = np.zeros(len(codes), bool) if flags is None else (flags & Flag.LEARN) > 0
+        if len(codes) > 1 and not learned.any():
+            outcome = self.snapshot().network.compute(codes[:, :size])
+            return LearningOutcome(outcome.codes, outcome.saturated, learned=learned)
+        outputs, saturated = np.empty((len(codes), network.output.size), np.int64), 0
+        for index, (sample, learn) in enumerate(zip(codes, learned.tolist(), strict=True)):
+            values, operands = [sample[:size]], []
+            for layer, weights, biases in zip(
+                self._layers, self._weights, self._biases, strict=True
+            ):
+                x = values[-1]
+                used = np.flatnonzero(x) if 2 * np.count_nonzero(x) < len(x) else slice(None)
+                operands.append((used, x[used], weights[used]))
+                sums = operands[-1][1].astype(np.float64) @ operands[-1][2].astype(np.float64)
+                y, count = layer.activate(sums.astype(np.int64) + biases)
+                values.append(y)
+                saturated += count
+            outputs[index] = values[-1]
+            if learn:
+                self._learn(values, operands, sample[size:])
+        if network.labels:
+            outputs = np.column_stack([outputs, winner(outputs, network.threshold)])
+        return LearningOutcome(outputs, saturated, learned=learned)
+
+    def _learn(self, values: list[Codes], operands: list[Any], targets: Codes) -> None:
+        learner = self._learner
+        a, b, c = ((p + k) % 2**PHASE_BITS for p, k in zip(self._phases, PHASE_STEPS, strict=True))
+        self._phases = a, b, c
+        if learner.rule.supervised:
+            steps = self._error_steps(values, targets)
+            shift = bias_shift(learner.weight_fraction)
+            pairs = zip(self._biases, steps, strict=True)
+            self._biases = [_saturate(biases + (step << shift), BIAS) for biases, step in pairs]
+        else:
+            rule = self._hebb if learner.rule == Rule.HEBB else self._compete
+            step, decay = rule(*values)
+            steps, weights = [step], self._weights[0]
+            self._add(weights, weights * decay.astype(np.int32))
+            operands = [(slice(None), values[0], weights)]
+        for weights, (used, x, rows), step in zip(self._weights, operands, steps, strict=True):
+            self._add(rows, x.astype(np.int32)[:, np.newaxis] * step.astype(np.int32))
+            if not isinstance(used, slice):
+                weights[used] = rows
+
+    def _add(self, weights: NDArray[np.int32], products: NDArray[np.int32]) -> None:
+        products += dither(self._phases[2], self._shift)
+        products >>= self._shift
+        weights += products
+        if weights.size and (weights.max() > WORD.high or weights.min() < WORD.low):
+            np.clip(weights, WORD.low, WORD.high, out=weights)
+
+    def _step(self, error: Codes, slope: Codes | int, rate: int) -> tuple[Codes, Codes]:
+        delta = _saturate((_saturate(error) * slope + ONE // 2) >> VALUE_FRACTION)
+        return delta, _saturate((delta * rate + dither(self._phases[0], STEP_SHIFT)) >> STEP_SHIFT)
+
+    def _error_steps(self, values: list[Codes], targets: Codes) -> list[Codes]:
+        fraction = self._learner.weight_fraction
+        error, rate, steps = targets - values[-1], self.rate, []
+        for index in reversed(range(len(self._layers))):
+            steps.insert(
+                0, self._step(error, _slope(self._layers[index], values[index + 1]), rate)[1]
+            )
+            if index:
+                error = (self._weights[index] @ steps[0] + (1 << fraction - 1)) >> fraction
+                rate = UNIT_RATE
+        return steps
+
+    def _hebb(self, x: Codes, y: Codes) -> tuple[Codes, Codes]:
+        delta, step = self._step(y, _slope(self._layers[0], y), self.rate)
+        shift = STEP_FRACTION + DELTA_FRACTION - self._shift
+        decay = _saturate((dither(self._phases[1], shift) - step * delta) >> shift)
+        return step, decay * self._learner.decay
+
+    def _compete(self, x: Codes, y: Codes) -> tuple[Codes, Codes]:
+        step, decay = np.zeros((2, len(y)), np.int64)
+        if (total := int(x.sum())) > 0:
+            share, shift = (self.rate << SHARE_SHIFT) // total, SHARE_FRACTION - STEP_FRACTION
+            step[y.argmax()] = _saturate((share + dither(self._phases[0], shift)) >> shift)
+            loss = dither(self._phases[1], RATE_FRACTION) - (self.rate << self._shift)
+            decay[y.argmax()] = _saturate(loss >> RATE_FRACTION)
+        return step, decay
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LearningOutcome(Outcome):
+    learned: NDArray[np.bool_]
+    """Which samples were learned from; those take more cycles."""

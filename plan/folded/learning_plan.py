@@ -1,0 +1,109 @@
+"""A learner on the folded engine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neurogate.golden.design import Outcome, Runner
+from neurogate.golden.formats import Codes, Format
+from neurogate.golden.learner import PHASE_BITS, WORD, Learner
+from neurogate.golden.learning import LearningOutcome, LearningRun
+from neurogate.golden.network import Network
+from neurogate.plan.folded import timing
+from neurogate.plan.folded.estimate import estimate
+from neurogate.plan.folded.images import chunked, images
+from neurogate.plan.folded.learning_geometry import LearningGeometry
+from neurogate.plan.folded.network_plan import FoldedPlan
+from neurogate.plan.layout import Field, Layout, Region
+from neurogate.plan.memory import ram_cost
+from neurogate.plan.target import Resources
+
+_LANE_LOGIC = Resources(lut=100, ff=150)  # operand choice, the update's adder, write-back
+_STEP_LOGIC = Resources(lut=600, ff=700)
+
+
+@dataclass(frozen=True, eq=False)
+class LearningPlan(FoldedPlan):
+    """`cycles_per_sample` is that of learning; `latency_cycles` ends with the answer."""
+
+    model: Learner  # pyright: ignore[reportIncompatibleVariableOverride]
+    geometry: LearningGeometry  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    @property
+    def network(self) -> Network:
+        return self.model.network
+
+    @cached_property
+    def sample(self) -> Layout:
+        inputs = Field("x", WORD, self.model.input.size)
+        targets = Field("target", WORD, self.model.target_count)
+        return Layout((inputs, targets) if targets.count else (inputs,), WORD.bits)
+
+    @cached_property
+    def resources(self) -> Resources:
+        geometry, target = self.geometry, self.target
+        cost = estimate(geometry, target) + _STEP_LOGIC + _LANE_LOGIC * geometry.lanes
+        cost += target.multipliers(1, WORD.bits, WORD.bits) * geometry.scalar_multipliers
+        return sum((ram_cost(shape, target) for shape in geometry.scalar_rams.values()), cost)
+
+    def unplaced_regions(self) -> list[Region]:
+        phases = Field("phases", Format(PHASE_BITS, signed=False), len(self.model.phases))
+        return [
+            *super().unplaced_regions(),
+            Region("rate", (Field("rate", Format(WORD.bits - 1, signed=False)),), rows=1),
+            Region("phases", (phases,), rows=1),
+        ]
+
+    def contents(self) -> dict[str, Codes]:
+        return self._images(self.model)
+
+    def contents_after(self, golden: Runner) -> dict[str, Codes]:
+        assert isinstance(golden, LearningRun)
+        return self._images(golden.snapshot())
+
+    def _images(self, learner: Learner) -> dict[str, Codes]:
+        geometry, layers = self.geometry, learner.network.layers
+        rows = images(learner.network, geometry, recentre=False)
+        mirrors = [chunked(layer.weights.T, geometry.sizing.width) for layer in layers[:0:-1]]
+        backward = np.tile([0, learner.weight_fraction], (sum(geometry.sizes[1:-1]), 1))
+        return {
+            "weights": np.concatenate([rows["weights"], *mirrors]),
+            "neurons": np.concatenate([rows["neurons"], backward]),
+            "layers": np.concatenate([rows["layers"], [[WORD.low, WORD.high, 0]]]),
+            "rate": np.array([[learner.rate]]),
+            "phases": np.array([learner.phases]),
+        }
+
+    def read_model(self, read: Callable[[str], Codes]) -> Learner:
+        """The design as it stands in hardware whose regions `read` gives."""
+        chunks, neurons = read("weights"), read("neurons")
+        weights, biases = [], []
+        for sweep in self.geometry.forward_sweeps():
+            rows = chunks[sweep.weight_row :][: sweep.rows * sweep.chunks]
+            weights.append(rows.reshape(sweep.rows, -1)[:, : sweep.columns])
+            biases.append(neurons[sweep.neuron_row :][: sweep.rows, 0])
+        state = {"rate": int(read("rate")[0, 0]), "phases": tuple(read("phases")[0].tolist())}
+        return self.model.with_weights(weights, biases, **state)
+
+    @cached_property
+    def inference_pass(self) -> timing.Pass:
+        return timing.Pass.of(self.geometry, self.geometry.program[: len(self.network.layers)])
+
+    def finish_cycles(self, golden: Outcome) -> Codes:
+        assert isinstance(golden, LearningOutcome)
+        passes = [self.full_pass if each else self.inference_pass for each in golden.learned]
+        return timing.finish_cycles(self.geometry, passes)
+
+    @property
+    def rest_cycles(self) -> int:
+        return self.full_pass.length - self.full_pass.answered
+
+    def patience(self, codes: Codes) -> int:
+        return super().patience(codes) + 2 * self.full_pass.length
+
+    def summary(self) -> dict[str, Any]:
+        inferring = timing.cycles_per_sample(self.geometry, self.inference_pass)
+        return super().summary() | {"rule": str(self.model.rule), "cycles_per_inference": inferring}

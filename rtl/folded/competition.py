@@ -1,0 +1,56 @@
+"""The competitive rule's scalars: the winner decays by the rate and grows by rate / m."""
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+
+from neurogate.golden import learner as formats
+from neurogate.plan.folded.geometry import Action
+from neurogate.plan.folded.learning_geometry import DIVISION_STEPS, LearningGeometry
+from neurogate.plan.memory import RAM_LATENCY
+from neurogate.rtl.folded.inference import Parts
+from neurogate.rtl.folded.steps import Controls, dithered
+from neurogate.rtl.pipeline import delay
+
+
+def competitive_scalar(parts: Parts, controls: Controls) -> Value:
+    """What the lanes multiply a row by, `RAM_LATENCY` after its chunks."""
+    m, trail, geometry, loader = parts.m, parts.trail, parts.geometry, parts.loader
+    assert isinstance(geometry, LearningGeometry)
+    starting, units = parts.sequencer.starting, geometry.sizes[-1]
+
+    loading = Signal(signed(formats.WORD.bits + geometry.sizes[0].bit_length()))
+    total = Signal.like(loading)
+    with m.If(starting):
+        m.d.sync += [total.eq(loading), loading.eq(0)]
+    with m.Elif(loader.w_en):
+        m.d.sync += loading.eq(loading + loader.w_data.as_signed())
+    share = _divide(m, starting, controls.rate.shift_left(formats.SHARE_SHIFT), total[:-1])
+    shift = formats.SHARE_FRACTION - formats.STEP_FRACTION
+    step = dithered(m, "step", share, shift, controls.step_phase)
+    loss = -controls.rate.shift_left(formats.update_shift(geometry.weight_fraction))
+    decay = dithered(m, "decay", delay(m, loss), formats.RATE_FRACTION, controls.decay_phase)
+
+    winner = Signal(range(units))
+    with m.If(parts.queue.w_en):  # a result ends with its winner
+        m.d.sync += winner.eq(parts.queue.w_data[0])
+    row = trail.row(RAM_LATENCY - 2, units, lambda sweep: 0)
+    learns = delay(m, (row == winner) & delay(m, total > 0, name="active"), name="learns")
+    grows = trail.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
+    return delay(m, Mux(learns, Mux(grows, step, decay), 0), name="scalar")
+
+
+def _divide(m: Module, start: Value, dividend: Value, divisor: Value) -> Value:
+    """Long division, a bit per cycle: the dividend shifts out as the quotient shifts in."""
+    bits = Signal(DIVISION_STEPS, reset_less=True)
+    remainder = Signal(len(divisor), reset_less=True)
+    left = Signal(signed(DIVISION_STEPS.bit_length() + 1), init=-1)
+    tried = Cat(bits[-1], remainder)
+    difference = Cat(tried, Const(0, 1)).as_signed() - divisor
+    with m.If(start):
+        m.d.sync += [bits.eq(dividend), remainder.eq(0), left.eq(DIVISION_STEPS - 1)]
+    with m.Elif(~left[-1]):
+        m.d.sync += [
+            bits.eq(Cat(~difference[-1], bits)),
+            remainder.eq(Mux(difference[-1], tried, difference)),
+            left.eq(left - 1),
+        ]
+    return bits

@@ -1,0 +1,133 @@
+"""The folded engine, extended to learn: twin of `golden.learning.LearningRun`."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
+from amaranth.lib import data
+
+from neurogate.golden.design import Flag
+from neurogate.golden.learner import (
+    BIAS,
+    PHASE_BITS,
+    PHASE_STEPS,
+    WORD,
+    Rule,
+    bias_shift,
+    dither,
+    update_shift,
+)
+from neurogate.plan.folded.geometry import Action
+from neurogate.plan.folded.learning_geometry import UPDATE_OFFSET, LearningGeometry
+from neurogate.plan.memory import RAM_LATENCY
+from neurogate.rtl.folded.competition import competitive_scalar
+from neurogate.rtl.folded.inference import InferenceEngine, Parts
+from neurogate.rtl.folded.steps import Controls, ErrorSteps, saturated
+from neurogate.rtl.pipeline import delay
+from neurogate.rtl.ports import struct_of
+
+
+class LearningEngine(InferenceEngine):
+    """After its answer, a sample flagged `LEARN` goes on through the sweeps that update.
+
+    In those, the lanes multiply by one scalar per row: its step, its decay or, for the transposed
+    copy, its output.
+    """
+
+    def elaborate(self, platform: object) -> Module:
+        parts = self.control(Module())
+        m, trail, geometry = parts.m, parts.trail, self.plan.geometry
+        controls = self._controls(parts)
+        scalar = Signal(signed(WORD.bits))
+        new_weights, new_neuron = (
+            Signal(geometry.weight_ram.width),
+            Signal(geometry.neuron_ram.width),
+        )
+
+        updating = trail.constant(UPDATE_OFFSET - 1, "updating", lambda s: s.action.updates)
+        write = delay(
+            m, trail.at("issuing", UPDATE_OFFSET - 1) & updating, name="write", reset=True
+        )
+        update = write, trail.at("weight_row", UPDATE_OFFSET), new_weights
+        row = parts.sequencer.weight_row
+        weights = self.region_ram(parts, "weights", geometry.weight_ram, row, update).r_data
+
+        row, update = self.neuron_row(parts), None
+        if geometry.rule.supervised:
+            write = trail.row_done(geometry.sum_offset + 1, lambda s: s.action == Action.GROW)
+            update = write, delay(m, row, RAM_LATENCY + 2, name="bias_row"), new_neuron
+        neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, row, update).r_data
+        neuron = data.View(struct_of(geometry.neuron_fields), neurons)
+
+        vectors = self.vector_ram(parts, 0)
+        operands = _operands(parts, weights, vectors.r_data, scalar)
+        lanes = self.neuron(parts, 0, *operands, neuron.bias)
+        value = self.activate(parts, 0, lanes.o.payload, neuron, self.layer_limits(parts))
+        value = value[: WORD.bits].as_signed()
+        self.answer(parts, 0, value)
+
+        if geometry.rule == Rule.COMPETITIVE:
+            row_scalar, element = competitive_scalar(parts, controls), value
+        else:
+            steps = ErrorSteps(parts, self.primitives, controls, value)
+            row_scalar, element = steps.scalar, steps.element
+        self.store(parts, 0, vectors, self.sink(parts), element)
+        m.d.comb += [
+            scalar.eq(row_scalar),
+            new_weights.eq(_updated_weights(m, geometry, weights, lanes.products, controls)),
+            new_neuron.eq(_updated_neuron(m, geometry, neuron, scalar)),
+        ]
+        return m
+
+    def _controls(self, parts: Parts) -> Controls:
+        """The learn flag of the pass, the rate, and the phases that advance as it starts."""
+        m, starting, ports = parts.m, parts.sequencer.starting, parts.bridge.ports
+        flagged = Signal()
+        with m.If(self.i.ready):
+            m.d.sync += flagged.eq(Mux(self.i.valid, (self.i.payload.flags & Flag.LEARN).any(), 0))
+        with m.If(starting):
+            m.d.sync += parts.sequencer.go_on.eq(flagged)
+
+        (rate,), (row,) = self.register_rows(parts, "rate"), self.register_rows(parts, "phases")
+        m.d.comb += [ports["rate"].r_data.eq(rate), ports["phases"].r_data.eq(row)]
+        phases = [row.word_select(index, PHASE_BITS) for index in range(len(PHASE_STEPS))]
+        with m.If(delay(m, starting & flagged, name="advance", reset=True)):
+            m.d.sync += [each.eq(each + k) for each, k in zip(phases, PHASE_STEPS, strict=True)]
+        return Controls(rate, *phases)
+
+
+def _operands(parts: Parts, weights: Value, vector: Value, scalar: Value) -> tuple[Value, Value]:
+    """Weights times the vector, the scalar times the vector, or weights times the scalar."""
+    m, trail, width = parts.m, parts.trail, parts.geometry.sizing.width
+    grows = trail.constant(RAM_LATENCY, "grows", lambda s: s.action in (Action.GROW, Action.MIRROR))
+    decays = trail.constant(RAM_LATENCY, "decays", lambda s: s.action == Action.DECAY)
+    # The weights that pad a row's last chunk must stay zero.
+    padding = trail.constant(
+        RAM_LATENCY - 1, "padding", lambda s: 2**width - 2 ** ((s.columns - 1) % width + 1)
+    )
+    padded = Signal(width, reset_less=True)
+    m.d.sync += padded.eq(Mux(trail.at("last_chunk", RAM_LATENCY - 1), padding, 0))
+    scalars = Cat(Mux(lane, 0, scalar.as_unsigned()) for lane in padded)
+    left, right = Mux(grows, scalars, weights), Mux(decays, scalar.replicate(width), vector)
+    return delay(m, left, name="left"), delay(m, right, name="right")
+
+
+def _updated_weights(
+    m: Module, geometry: LearningGeometry, weights: Value, products: Any, controls: Controls
+) -> Value:
+    """One adder per lane adds the product and rounds: the dither fills in below the weight."""
+    shift = update_shift(geometry.weight_fraction)
+    noise = delay(m, dither(controls.weight_phase, shift)[:shift], name="noise")
+    old = delay(m, weights, UPDATE_OFFSET - 2 - RAM_LATENCY, name="old")
+    lanes = []
+    for lane, product in enumerate(products):
+        total = Cat(noise, old.word_select(lane, WORD.bits)).as_signed() + product
+        total = delay(m, total.shift_right(shift), name="total")
+        lanes.append(saturated(m, f"weight{lane}", total))
+    return delay(m, Cat(lanes), name="new")
+
+
+def _updated_neuron(m: Module, geometry: LearningGeometry, neuron: Any, scalar: Value) -> Value:
+    step = delay(m, scalar, geometry.sum_offset - 1 - RAM_LATENCY, name="bias_step")
+    total = delay(m, neuron.bias + (step << bias_shift(geometry.weight_fraction)), name="bias")
+    bias = saturated(m, "bias", total, BIAS)
+    return delay(m, Cat(bias, delay(m, neuron.shift, name="shift")), name="new_neuron")

@@ -1,0 +1,30 @@
+"""Random learners for tests."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neurogate.frontend.data import Dataset
+from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
+from neurogate.golden.learner import Rule, rate_code
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Wishes
+from neurogate.plan.target import PORTABLE
+
+
+def random_learner(rule, sizes, kinds, *, seed=0, rate=0.3):
+    """`kinds` are the layers' activations; for Hebb's rule, ("decay",) or none."""
+    rng = np.random.default_rng(seed)
+    data = Dataset(rng.random((50, sizes[0])), rng.random((50, sizes[-1])))
+    if rule == Rule.PERCEPTRON:
+        data = replace(data, labels=tuple("abcdefghij"[: max(2, sizes[-1])]))
+    if rule.supervised:
+        learner = supervised_learner(data, rule, sizes[1:-1], kinds, seed)
+    else:
+        learner = unsupervised_learner(data, rule, sizes[-1], "decay" in kinds, seed)
+    return replace(learner, rate=rate_code(rate))
+
+
+def learning_plan(learner, *, width, bulk=False):
+    own = make_plan(learner, PORTABLE, Wishes(lanes=1)).settings
+    return make_plan(learner, PORTABLE, Wishes(settings=(width, *own[1:-1], bulk)))

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from neurogate.golden.design import Flag
+from neurogate.golden.learner import Rule
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Wishes
+from neurogate.plan.target import PORTABLE
+from neurogate.sim.backends import simulate
+from neurogate.sim.verify import verify_chip
+from tests.learners import learning_plan, random_learner
+from tests.networks import random_network
+
+CASES = {
+    "deep": (Rule.BACKPROP, (5, 4, 3, 2), ("relu", "tanh", "sigmoid")),
+    "unsloped": (Rule.BACKPROP, (2, 7, 1), ("linear", "linear")),
+    "lms": (Rule.DELTA, (4, 2), ("linear",)),
+    "rectified": (Rule.DELTA, (1, 1), ("relu",)),
+    "perceptron": (Rule.PERCEPTRON, (4, 3), ("threshold",)),
+    "hebb": (Rule.HEBB, (4, 2), ()),
+    "oja": (Rule.HEBB, (4, 2), ("decay",)),
+    "competitive": (Rule.COMPETITIVE, (5, 3), ()),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_weights_equal_the_golden_models_after_every_sample(case):
+    learner = random_learner(*CASES[case])
+    plan, golden = learning_plan(learner, width=3, bulk=case in ("deep", "oja")), learner.start()
+    codes, flags = learner.probes(np.random.default_rng(1), 5)
+    flags[:2] = Flag.LEARN, 0
+    with simulate(plan, "amaranth") as chip:
+        for sample, flag in zip(codes[:, np.newaxis], flags[:, np.newaxis], strict=True):
+            expected, got = golden.compute(sample, flag), chip.compute(sample, flag)
+            assert got.codes.tolist() == expected.codes.tolist()
+            assert got.finished.tolist() == plan.finish_cycles(expected).tolist()
+            assert chip.read("weights").tolist() == plan.contents_after(golden)["weights"].tolist()
+        assert chip.read("neurons").tolist() == plan.contents_after(golden)["neurons"].tolist()
+    assert not np.array_equal(plan.contents()["weights"], plan.contents_after(golden)["weights"])
+
+
+@settings(max_examples=4)
+@given(st.sampled_from(sorted(CASES)), st.integers(1, 5), st.booleans(), st.integers(0, 99))
+def test_streams_of_samples_match_on_any_lanes(case, width, bulk, seed):
+    plan = learning_plan(random_learner(*CASES[case], seed=seed), width=width, bulk=bulk)
+    with simulate(plan, "amaranth") as chip:
+        result = verify_chip(chip, budget_cycles=0, seed=seed)
+    assert result.mismatches == 0, "\n".join(map(str, result.first_mismatches))
+
+
+def test_a_design_that_does_not_learn_has_none_of_the_memories_for_it():
+    plan = make_plan(random_network(), PORTABLE, Wishes("folded"))
+    assert {region.name for region in plan.regions} == {"weights", "neurons", "layers"}
+    assert not any(sweep.action.updates for sweep in plan.geometry.program)
