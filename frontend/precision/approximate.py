@@ -14,6 +14,7 @@ from neurogate.golden.narrowing import Narrowing, Rounding
 from neurogate.golden.network import Layer
 from neurogate.golden.tables import INDEX_BITS, Table
 
+_WIDEN_FROM = 0.65
 _CROWDED_BITS = 5  # up to here a finer step is worth more than room for the rarest values
 
 
@@ -60,14 +61,18 @@ def round_layer(
     ratio = np.log2(grid.steps / finest)
     if layer.binary:
         shifts, units = np.zeros(layer.size), finest
-    elif grid.loose:  # the weights fill their format, and what is left over is headroom
-        shifts, units = np.maximum(np.ceil(ratio), 0), finest
     else:
         shifts = np.maximum(np.floor(ratio + 1e-9), 0)
-        units = grid.steps / 2**shifts
+        # Only a power of two lies between the two steps, so one side must be coarser than it
+        # could be: the outputs where that is cheap or cannot be helped, else the weights.
+        widen = grid.loose & ((ratio < 0) | (ratio - shifts > _WIDEN_FROM))
+        shifts += widen & (ratio > 0)
+        units = np.where(widen, finest, grid.steps / 2**shifts)
     codes = source.round_weights(weights / units[:, None], weight_format)
     # The bias makes up for the mean of every error so far.
     bias = (profile.mean - grid.offsets) / units - codes @ source.mean
+    if profile.compared and not layer.biases.any():  # but scores that tie at zero must still tie
+        bias = (biases - grid.offsets) / units
     result = Layer(
         codes,
         (np.ceil(bias) if layer.binary else np.rint(bias)).astype(np.int64),
@@ -120,8 +125,10 @@ def _choose_grid(layer: FloatLayer, profile: Profile, bits: int, coarsest: float
     floored = math.isfinite(layer.low)
     format = Format(bits, signed=not floored)
     if floored:
-        offsets = layer.low
-        spans = np.maximum(extent.high - layer.low, extent.span / 16)
+        # A neuron that stays far above its floor need not spend codes on the way there.
+        offsets = np.maximum(layer.low, extent.low - 2 * extent.span)
+        offsets = layer.low if profile.compared else offsets
+        spans = np.maximum(extent.high - offsets, extent.span / 16)
     else:
         offsets = 0.0 if profile.compared else (extent.low + extent.high) / 2
         spans = np.maximum(extent.high - offsets, offsets - extent.low)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend.floats import FloatNetwork
+from neurogate.frontend.jitter import jittered
 from neurogate.frontend.precision.approximate import Profile, round_layer
 from neurogate.frontend.precision.exact import keep_layer
 from neurogate.frontend.precision.ranges import InputRanges
@@ -21,6 +22,8 @@ Widths = tuple[int, ...]
 MAX_SAMPLES = 6000
 FEWEST_TO_SPLIT = 30
 _TAIL = 20
+_SEARCHED, _SENSITIVE = 20_000, 48
+_SEARCH_PRODUCTS = 2**31
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,18 @@ def _extreme_rows(network: FloatNetwork, x: NDArray, rows: NDArray) -> NDArray:
     return kept
 
 
+def _sensitive_samples(network: FloatNetwork, seen: Reals, whole: NDArray) -> Reals:
+    """Points among the samples where the outputs are steepest, which few samples would miss."""
+    rng = np.random.default_rng(0)
+    weights = sum(layer.weights.size for layer in network.layers)
+    x = jittered(seen, min(_SEARCHED, _SEARCH_PRODUCTS // (weights + 256 * seen.shape[1])), rng)
+    x[:, whole] = np.rint(x[:, whole])
+    outputs = network(x)
+    nudged = network(x + rng.choice([-1e-3, 1e-3], x.shape) * np.ptp(seen, axis=0))
+    slopes = np.abs(nudged - outputs) / np.maximum(np.ptp(outputs, axis=0), 1e-300)
+    return x[np.argsort(slopes.max(axis=1))[-_SENSITIVE:]]
+
+
 class Calibration:
     """With an `input` coding, the samples are put on that grid and the model's own are kept."""
 
@@ -74,6 +89,9 @@ class Calibration:
     ) -> None:
         if isinstance(input, Coding):
             seen, held = (input.decode(input.encode(x)[0]) for x in (seen, held))
+        self._given = len(seen)
+        if isinstance(input, InputRanges) and not input.pixels:
+            seen = np.vstack([seen, _sensitive_samples(network, seen, input.whole)])
         self.network, self.seen, self.held = network, seen, held
         self.input, self.lossless = input, lossless
         self.profiles: list[Profile] = []
@@ -84,7 +102,7 @@ class Calibration:
             self.profiles.append(Profile.of(seen, held, following, compared))
             seen, held = layer.activate(seen), layer.activate(held)
         self._seen_outputs, self._held_outputs = (self._onward(v) for v in (seen, held))
-        outputs = np.vstack([self._seen_outputs, self._held_outputs])
+        outputs = np.vstack([self._seen_outputs[: self._given], self._held_outputs])
         spans, sizes = np.ptp(outputs, axis=0), np.abs(outputs).max(axis=0)
         varies = spans > 1e-9 * sizes
         self._spans = np.where(varies, spans, spans[varies].max(initial=0) or sizes.max() or 1.0)
@@ -141,15 +159,17 @@ class Calibration:
         likely = error * min(3, worst[:3].mean() / max(worst[-1], 1e-300)) if error else 0.0
         if not self.network.labels or error == 0:
             return Fidelity(error, likely)
-        changed = self.network.winners(outputs) != self.network.winners(wanted)
-        if wanted.shape[1] == 1:
-            leads, slips = np.abs(wanted - self.network.threshold), np.abs(outputs - wanted)
-        else:
-            top = np.argsort(wanted, axis=1)[:, -2:]
-            leads = np.diff(np.take_along_axis(wanted, top, axis=1))
-            slips = np.abs(np.diff(np.take_along_axis(outputs - wanted, top, axis=1)))
-        at_risk = np.searchsorted(np.sort(leads.ravel()), slips.ravel()).mean() / len(leads) / 2
-        return Fidelity(error, likely, float(changed.mean()), float(at_risk))
+        outputs, wanted = outputs[: self._given], wanted[: self._given]
+        if wanted.shape[1] == 1:  # a lone score competes with the threshold
+            bar = np.full_like(wanted, self.network.threshold)
+            outputs, wanted = np.hstack([bar, outputs]), np.hstack([bar, wanted])
+        changed = wanted[np.arange(len(wanted)), outputs.argmax(axis=1)] < wanted.max(axis=1)
+        top = np.argsort(wanted, axis=1)[:, -2:]
+        leads = np.diff(np.take_along_axis(wanted, top, axis=1))
+        slip = np.abs(np.diff(np.take_along_axis(outputs - wanted, top, axis=1))).mean()
+        close = np.sort(leads[leads > 0])[: max(8, len(leads) // 50)]
+        crowding = len(close) / len(leads) / close[-1] if len(close) else 0.0
+        return Fidelity(error, likely, float(changed.mean()), float(slip * crowding / 2))
 
     def errors_by_layer(self, widths: Widths) -> list[dict[str, Any]]:
         """At the outputs, on the held-out samples: what each layer adds, and the error so far."""

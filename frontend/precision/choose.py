@@ -4,7 +4,6 @@ import bisect
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,8 +30,10 @@ MOST_CHANGED = 0.005
 MIN_BITS = 2
 
 _EXTRA_OUTPUT_BITS = 4
+_PACKED_BITS = 8  # some DSPs do two such products at once, which is worth the last of the margin
 # The search uses a share of the tolerance: the first whose result passes on the held-out samples.
 _SHARES = (0.9, 0.6, 0.3)
+_TRIMMING = 0.8  # single bits save less, and among so many trials some pass by luck
 _log = logging.getLogger("neurogate")
 
 
@@ -121,13 +122,14 @@ def _search(calibration: Calibration, limit: float) -> Widths:
     if calibration.network.on_grid and calibration.on_seen(widest).error == 0:
         return widest  # a kept layer is as wide as its own grid, whatever is offered
     for share in _SHARES:
-        widths = _narrowest(calibration, partial(_likely_meets, limit=limit, share=share))
-        if _meets(calibration.on_held(widths), limit):
+        widths = _narrowest(calibration, limit, share)
+        held = calibration.on_held(widths)
+        if _meets(held, limit) and held.likely_error <= limit / _SHARES[0]:
             return widths
     return widest
 
 
-def _narrowest(calibration: Calibration, passes: Callable[[Fidelity], bool]) -> Widths:
+def _narrowest(calibration: Calibration, limit: float, share: float) -> Widths:
     """First the narrowest width for all, which sizes the multipliers; then bit by bit."""
     network, input = calibration.network, calibration.input
     floor = input.fewest_bits if isinstance(input, InputRanges) else MAX_BITS
@@ -135,9 +137,24 @@ def _narrowest(calibration: Calibration, passes: Callable[[Fidelity], bool]) -> 
     def uniform(bits: int) -> Widths:
         return (max(bits, floor), *_uniform(network, bits)[1:])
 
-    widths = uniform(_fewest_bits(lambda bits: passes(calibration.on_seen(uniform(bits)))))
-    if not passes(calibration.on_seen(widths)):
-        return widths
+    def passes(widths: Widths, share: float) -> bool:
+        return _likely_meets(calibration.on_seen(widths), limit, share)
+
+    bits = _fewest_bits(lambda bits: passes(uniform(bits), share))
+    if bits > _PACKED_BITS and passes(uniform(_PACKED_BITS), share / _SHARES[0]):
+        bits = _PACKED_BITS
+    widths = uniform(bits)
+    while widths[1] > MIN_BITS:  # the widest weight sizes the whole weight memory
+        narrower = tuple(bits - place % 2 for place, bits in enumerate(widths))
+        if not passes(narrower, share):
+            break
+        widths = narrower
+    start = calibration.on_seen(widths).likely_error
+
+    def affordable(widths: Widths) -> bool:
+        free = calibration.on_seen(widths).likely_error <= 1.02 * start
+        return passes(widths, share if free else share * _TRIMMING)
+
     sizes = [layer.weights.size for layer in network.layers]
     # A weight's bit costs memory as well as logic, so weights go first, the largest layer's first.
     places = [2 * index + 1 for index in np.argsort(sizes)[::-1]] + [*range(0, len(widths), 2)]
@@ -145,7 +162,7 @@ def _narrowest(calibration: Calibration, passes: Callable[[Fidelity], bool]) -> 
         place = places.pop(0)
         narrower = (*widths[:place], widths[place] - 1, *widths[place + 1 :])
         allowed = narrower[place] >= (MIN_BITS if place else floor)
-        if allowed and passes(calibration.on_seen(narrower)):
+        if allowed and affordable(narrower):
             widths = narrower
             places.append(place)
     return widths

@@ -43,7 +43,8 @@ def _ceiling(falling: Reals) -> Reals:
     tail = falling[: max(8, round(_TAIL * len(falling))) + 1]
     top, excess = falling[0], tail - tail[-1]
     beyond = np.maximum(excess[0], _LEAST_HEADROOM * (top - falling[-1]))
-    return np.maximum(top + beyond, tail[-1] + _TAIL_LENGTHS * excess.mean(axis=0))
+    doubt = min(1 + 100 / len(falling), 1.75)
+    return np.maximum(top + beyond, tail[-1] + doubt * _TAIL_LENGTHS * excess.mean(axis=0))
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class PixelGrid:
 
 def extra_headroom(bits: int) -> float:
     """Beyond 8 bits a multiplier costs much the same, so some of the width goes to rare values."""
-    return 1.5 if bits > 8 else 1.0
+    return 1.25 if bits > 8 else 1.0
 
 
 def is_whole(values: NDArray) -> NDArray[np.bool_]:

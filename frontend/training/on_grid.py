@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend.floats import FloatLayer, FloatNetwork
+from neurogate.frontend.jitter import jittered
 from neurogate.frontend.precision.ranges import InputRanges
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, descend, softmax
 from neurogate.frontend.training.plain import Scaling, Trained, schedule_for
 from neurogate.golden import progress
-from neurogate.golden.formats import Coding, Reals
+from neurogate.golden.formats import Coding
 from neurogate.golden.narrowing import Rounding
 
 _LESSONS = 16_000
-_JITTER = 0.4
 _PRUNING_SHARE = 0.5
 """Of the steps; the weights go onto their grid after it."""
 
@@ -104,14 +104,6 @@ class _Student(Mlp):
         step = self.steps[index]
         codes = np.floor(sums / step + 0.5)
         return np.clip(codes, 0, self.top) * step, (sums > 0) & (codes <= self.top)
-
-
-def jittered(x: NDArray, count: int, rng: np.random.Generator) -> Reals:
-    """Samples moved a little towards others, and by noise, within each column's range."""
-    own, other = (x[rng.integers(len(x), size=count)].astype(np.float64) for _ in range(2))
-    moved = own + (other - own) * rng.uniform(0, _JITTER, (count, 1))
-    moved += rng.normal(size=moved.shape) * x.std(axis=0) * rng.uniform(0, _JITTER, (count, 1))
-    return np.clip(moved, x.min(axis=0), x.max(axis=0))
 
 
 def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) -> FloatNetwork:
