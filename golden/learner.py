@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 WORD = Format(16)
 """Of inputs, activations, targets, weights, errors, steps and the rate alike."""
 BIAS = Format(32)
+MAX_SHIFT = 31
 
 # Fraction bits. A step is the rate times a neuron's delta: what its input is multiplied by.
 VALUE_FRACTION = 12
@@ -107,6 +108,8 @@ class Learner(Model):
                 raise layer.error(f"is {layer.activation}; {self.rule} takes {', '.join(kinds)}")
             if layer.gains is not None or not BIAS.holds(layer.biases):
                 raise layer.error(f"cannot learn with gains, or biases beyond {BIAS}")
+            if layer.shifts.max() > MAX_SHIFT:
+                raise layer.error(f"cannot learn with shifts beyond {MAX_SHIFT}")
             if layer.weight_format.bits != WORD.bits or not layer.weight_format.signed:
                 raise layer.error(f"needs weights of {WORD} to learn")
 

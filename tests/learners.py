@@ -11,6 +11,17 @@ from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
 
+CASES = {
+    "deep": (Rule.BACKPROP, (5, 4, 3, 2), ("relu", "tanh", "sigmoid")),
+    "unsloped": (Rule.BACKPROP, (2, 7, 1), ("linear", "linear")),
+    "lms": (Rule.DELTA, (4, 2), ("linear",)),
+    "rectified": (Rule.DELTA, (1, 1), ("relu",)),
+    "perceptron": (Rule.PERCEPTRON, (4, 3), ("threshold",)),
+    "hebb": (Rule.HEBB, (4, 2), ()),
+    "oja": (Rule.HEBB, (4, 2), ("decay",)),
+    "competitive": (Rule.COMPETITIVE, (5, 3), ()),
+}
+
 
 def random_learner(rule, sizes, kinds, *, seed=0, rate=0.3):
     """`kinds` are the layers' activations; for Hebb's rule, ("decay",) or none."""

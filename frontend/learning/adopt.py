@@ -53,7 +53,8 @@ def adopt(network: Network, rule: Rule, data: Dataset) -> Learner:
     if fraction < 3:
         raise InputError("this design's weights are too large for the 16 bits of learning")
     coding = Coding(VALUE, network.input.steps / first_unit / ONE, network.input.offsets)
-    adopted = replace(network, input=coding, layers=fixed_layers(layers, fraction), **changes)
+    fixed = fixed_layers(layers, fraction, coarse=bool(network.labels))
+    adopted = replace(network, input=coding, layers=fixed, **changes)
     return with_default_rate(Learner(adopted, rule, 0, fraction), data, _GENTLY)
 
 

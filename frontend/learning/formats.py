@@ -19,15 +19,18 @@ VALUE = Format(WORD.bits, scale=1 / ONE)
 RealLayer = tuple[Reals, Reals, str]
 """Weights (a row per neuron), biases and the activation."""
 
-_TABLE_INPUTS = {"sigmoid": Format(12, scale=2**-8), "tanh": Format(12, scale=2**-9)}
+_TABLE_REACH = {"sigmoid": 8, "tanh": 4}
 _TABLE_OUTPUT = Format(VALUE_FRACTION + 2, scale=1 / ONE)
 
 
-def fixed_layers(layers: Sequence[RealLayer], weight_fraction: int) -> tuple[Layer, ...]:
+def fixed_layers(
+    layers: Sequence[RealLayer], weight_fraction: int, *, coarse: bool = False
+) -> tuple[Layer, ...]:
+    """`coarse` tables do not interpolate: that is enough to classify, and far smaller."""
     weight_format = Format(WORD.bits, scale=2.0**-weight_fraction)
     sum_scale, fixed = weight_format.scale / ONE, []
     for index, (weights, biases, kind) in enumerate(layers):
-        narrowing, table = _activation_stage(kind, sum_scale)
+        narrowing, table = _activation_stage(kind, sum_scale, 8 if coarse else 12)
         layer = Layer(
             weights=weight_format.encode(weights),
             biases=Format(BIAS.bits, scale=sum_scale).encode(biases),
@@ -42,11 +45,14 @@ def fixed_layers(layers: Sequence[RealLayer], weight_fraction: int) -> tuple[Lay
     return tuple(fixed)
 
 
-def _activation_stage(kind: str, sum_scale: float) -> tuple[Narrowing, Table | None]:
+def _activation_stage(
+    kind: str, sum_scale: float, table_bits: int
+) -> tuple[Narrowing, Table | None]:
     if kind == "threshold":
         source, rounding = Format(1, signed=False, scale=sum_scale), Rounding.CEILING
-    elif kind in _TABLE_INPUTS:
-        source, rounding = _TABLE_INPUTS[kind], Rounding.HALF_UP
+    elif kind in _TABLE_REACH:
+        source = Format(table_bits, scale=_TABLE_REACH[kind] / 2 ** (table_bits - 1))
+        rounding = Rounding.HALF_UP
     else:
         return Narrowing(VALUE, 0 if kind == "relu" else VALUE.low, VALUE.high), None
     return Narrowing.to(source, rounding), Table.of(Activation(kind), source, _TABLE_OUTPUT)

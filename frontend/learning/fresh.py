@@ -40,7 +40,7 @@ def supervised_learner(
         layers[-1][1][:] = -np.log(outputs - 1)  # each class starts as likely as it is rare
     network = Network(
         input=coding,
-        layers=fixed_layers(layers, _SUPERVISED_FRACTION),
+        layers=fixed_layers(layers, _SUPERVISED_FRACTION, coarse=bool(data.labels)),
         output=_target_coding(data, outputs, kinds[-1]),
         columns=data.columns,
         output_names=_output_names(data, outputs),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from neurogate.golden.learner import SHARE_SHIFT, WORD, Learner, Rule
+from neurogate.golden.learner import MAX_SHIFT, SHARE_SHIFT, WORD, Learner, Rule
 from neurogate.golden.narrowing import Rounding
 from neurogate.plan.folded.geometry import MIN_GAP, SAMPLE, Action, Geometry, Sweep, Vector
 from neurogate.plan.folded.structure import structure_of
@@ -51,7 +51,7 @@ class LearningGeometry(Geometry):
     def program(self) -> tuple[Sweep, ...]:
         forward = list(self.forward_sweeps())
         depth, last = len(forward), forward[-1]
-        forward[0] = replace(forward[0], gap=self.sum_offset + 4)  # for the last bias's update
+        forward[0] = replace(forward[0], gap=UPDATE_OFFSET + 1)  # until the last update is written
         forward[-1] = replace(forward[-1], sink=self._steps_of(depth - 1))
 
         backward, weight_row = [], last.weight_row + last.rows * last.chunks
@@ -104,6 +104,10 @@ class LearningGeometry(Geometry):
     @property
     def fan_in(self) -> int:
         return max(self.sizes if len(self.sizes) > 2 else self.sizes[:1])
+
+    @property
+    def shift_bits(self) -> int:
+        return index_bits(MAX_SHIFT + 1)
 
     @property
     def operand_offset(self) -> int:

@@ -16,7 +16,7 @@ from neurogate.golden.learner import (
     dither,
     update_shift,
 )
-from neurogate.plan.folded.geometry import Action
+from neurogate.plan.folded.geometry import Action, Sweep
 from neurogate.plan.folded.learning_geometry import UPDATE_OFFSET, LearningGeometry
 from neurogate.plan.memory import RAM_LATENCY
 from neurogate.rtl.folded.competition import competitive_scalar
@@ -47,14 +47,18 @@ class LearningEngine(InferenceEngine):
         write = delay(
             m, trail.at("issuing", UPDATE_OFFSET - 1) & updating, name="write", reset=True
         )
-        update = write, trail.at("weight_row", UPDATE_OFFSET), new_weights
+        row = trail.count(UPDATE_OFFSET, geometry.weight_ram.depth, lambda s: s.weight_row, write)
+        update = write, row, new_weights
         row = parts.sequencer.weight_row
         weights = self.region_ram(parts, "weights", geometry.weight_ram, row, update).r_data
 
         row, update = self.neuron_row(parts), None
         if geometry.rule.supervised:
-            write = trail.row_done(geometry.sum_offset + 1, lambda s: s.action == Action.GROW)
-            update = write, delay(m, row, RAM_LATENCY + 2, name="bias_row"), new_neuron
+            # To grow, a bias is read at once, and so meets its step as the weights do.
+            rows, written = geometry.neuron_ram.depth, RAM_LATENCY + 2
+            early, late = (trail.row(k, rows, lambda s: s.neuron_row) for k in (0, written))
+            row = Mux(trail.constant(0, "grows", _grows) & parts.sequencer.running, early, row)
+            update = trail.row_done(written, _grows), late, new_neuron
         neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, row, update).r_data
         neuron = data.View(struct_of(geometry.neuron_fields), neurons)
 
@@ -95,6 +99,10 @@ class LearningEngine(InferenceEngine):
         return Controls(rate, *phases)
 
 
+def _grows(sweep: Sweep) -> bool:
+    return sweep.action == Action.GROW
+
+
 def _operands(parts: Parts, weights: Value, vector: Value, scalar: Value) -> tuple[Value, Value]:
     """Weights times the vector, the scalar times the vector, or weights times the scalar."""
     m, trail, width = parts.m, parts.trail, parts.geometry.sizing.width
@@ -126,8 +134,7 @@ def _updated_weights(
     return delay(m, Cat(lanes), name="new")
 
 
-def _updated_neuron(m: Module, geometry: LearningGeometry, neuron: Any, scalar: Value) -> Value:
-    step = delay(m, scalar, geometry.sum_offset - 1 - RAM_LATENCY, name="bias_step")
+def _updated_neuron(m: Module, geometry: LearningGeometry, neuron: Any, step: Value) -> Value:
     total = delay(m, neuron.bias + (step << bias_shift(geometry.weight_fraction)), name="bias")
     bias = saturated(m, "bias", total, BIAS)
     return delay(m, Cat(bias, delay(m, neuron.shift, name="shift")), name="new_neuron")

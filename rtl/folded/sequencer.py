@@ -157,8 +157,12 @@ class Trail:
 
     def row(self, offset: int, rows: int, base: Callable[[Sweep], int]) -> Any:
         """The sweep's `base` plus the number of the row whose chunk was issued `offset` ago."""
-        row = Signal(range(rows), reset_less=True)
-        start, running = self.constant(offset, "row_base", base), self.at("running", offset)
-        with self._m.If(~running | self.row_done(offset)):
-            self._m.d.sync += row.eq(Mux(running, row + 1, start))
-        return row
+        return self.count(offset, rows, base, self.row_done(offset))
+
+    def count(self, offset: int, limit: int, base: Callable[[Sweep], int], step: Value) -> Any:
+        """A counter that starts each sweep at `base`: far smaller than a delayed address."""
+        count = Signal(range(limit), reset_less=True)
+        start, running = self.constant(offset, "base", base), self.at("running", offset)
+        with self._m.If(~running | step):
+            self._m.d.sync += count.eq(Mux(running, count + 1, start))
+        return count

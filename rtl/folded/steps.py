@@ -87,10 +87,11 @@ class ErrorSteps:
             decay = dithered(m, "decay", -loss, shift, controls.decay_phase)
             self._write("outputs", end + SCALE_LATENCY, decay, lambda sweep: sweep.answers)
         elif "outputs" in self._rams:
-            self._write("outputs", start, value, lambda sweep: sweep.action == Action.FORWARD)
+            self._write("outputs", start, value, _is_hidden)
 
-        hidden = trail.constant(end, "hidden", lambda s: not (s.answers or _is_backward(s)))
-        self.element = Mux(hidden, delay(m, value, end - start, name="output"), step)
+        # A hidden output waits for its turn in the memory, not in a long chain of registers.
+        hidden = trail.constant(end, "hidden", _is_hidden)
+        self.element = Mux(hidden, self._stored("outputs"), step)
         self.scalar = self._read_scalar()
 
     def _row(self, offset: int) -> Value:
@@ -109,10 +110,14 @@ class ErrorSteps:
         m, trail, row = self._parts.m, self._parts.trail, self._row(0)
         m.d.comb += self._rams["steps"].r_addr.eq(row)
         if "outputs" in self._rams:
-            # Backward sweeps want the outputs too, late in the pipeline, for their slopes.
-            late = self._geometry.value_offset - RAM_LATENCY
-            backward = trail.constant(late, "backward", _is_backward) & trail.at("running", late)
-            m.d.comb += self._rams["outputs"].r_addr.eq(Mux(backward, self._row(late), row))
+            # Backward sweeps read outputs for their slopes, and hidden ones for their sinks.
+            geometry = self._geometry
+            readers = (geometry.value_offset, _is_backward), (geometry.write_offset, _is_hidden)
+            for offset, among in readers:
+                offset -= RAM_LATENCY
+                reading = trail.constant(offset, "reading", among) & trail.at("running", offset)
+                row = Mux(reading, self._row(offset), row)
+            m.d.comb += self._rams["outputs"].r_addr.eq(row)
         grows = trail.constant(RAM_LATENCY, "grows", lambda sweep: sweep.action == Action.GROW)
         return Mux(grows, self._stored("steps"), self._stored("outputs"))
 
@@ -169,3 +174,7 @@ class ErrorSteps:
 
 def _is_backward(sweep: Sweep) -> bool:
     return sweep.action == Action.BACKWARD
+
+
+def _is_hidden(sweep: Sweep) -> bool:
+    return sweep.action == Action.FORWARD and not sweep.answers

@@ -4,25 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurogate.golden.design import Flag
-from neurogate.golden.learner import Rule
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
-from tests.learners import learning_plan, random_learner
+from tests.learners import CASES, learning_plan, random_learner
 from tests.networks import random_network
-
-CASES = {
-    "deep": (Rule.BACKPROP, (5, 4, 3, 2), ("relu", "tanh", "sigmoid")),
-    "unsloped": (Rule.BACKPROP, (2, 7, 1), ("linear", "linear")),
-    "lms": (Rule.DELTA, (4, 2), ("linear",)),
-    "rectified": (Rule.DELTA, (1, 1), ("relu",)),
-    "perceptron": (Rule.PERCEPTRON, (4, 3), ("threshold",)),
-    "hebb": (Rule.HEBB, (4, 2), ()),
-    "oja": (Rule.HEBB, (4, 2), ("decay",)),
-    "competitive": (Rule.COMPETITIVE, (5, 3), ()),
-}
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+import neurogate
+from neurogate.plan.plan import digest
+
+XOR = "a,b,out\n0,0,no\n0,1,yes\n1,0,yes\n1,1,no\n"
+
+
+@pytest.fixture
+def xor(tmp_path):
+    (tmp_path / "xor.csv").write_text(XOR)
+    return tmp_path / "xor.csv"
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return load_digits(return_X_y=True)
+
+
+def test_every_back_end_learns_the_same_design(cli, xor, tmp_path):
+    options = "--rule", "backprop", "--hidden", 4, "--epochs", 6, "--final-rate", 0.1, "--json"
+    reports = []
+    for on in ("golden", "sim", "netlist", "virtual"):
+        reports.append(cli("learn", xor, *options, "--on", on, "-o", tmp_path / f"{on}.ng").json)
+        assert (tmp_path / f"{on}.ng").read_bytes() == (tmp_path / "golden.ng").read_bytes()
+    assert reports[0]["samples"] == 24
+    assert reports[0]["cycles"] > 24 * 100
+
+
+def test_it_stops_at_the_error_and_shows_its_curve(cli, xor, tmp_path):
+    options = "--rule", "backprop", "--until-error", 0.01, "--picture", tmp_path / "curve.png"
+    done = cli("learn", xor, *options, "-o", tmp_path / "xor.ng")
+    report = neurogate.load(tmp_path / "xor.ng").report
+    assert report["curve"][-1] <= 0.01 < min(report["curve"][:-1])
+    assert "####" in done.out
+    assert (tmp_path / "curve.png").stat().st_size > 1000
+    assert cli("run", tmp_path / "xor.ng", xor, "--json").json["accuracy"] == 1
+
+
+def test_digits_are_learned_wholly_in_hardware_that_fits_the_icebreaker(digits):
+    design = neurogate.learn(digits, rule="backprop", epochs=4, on="sim", board="icebreaker")
+    assert design.report["accuracy"] >= 0.95
+    assert design.report["accuracy"] == pytest.approx(design.report["float_accuracy"], abs=0.01)
+    result = design.verify((digits[0][:50], digits[1][:50]), board="icebreaker")
+    assert (result.mismatches, result.cycles) == (0, result.predicted_cycles)
+
+
+def test_a_trained_design_is_a_starting_point(digits):
+    trained = neurogate.train(digits, hidden=16, bits=8)
+    adopted = neurogate.learn(digits, start=trained, epochs=0)
+    assert np.mean(adopted.run(digits[0]).labels == trained.run(digits[0]).labels) > 0.995
+    dimmed = digits[0] * (np.arange(64) % 3 > 0), digits[1]
+    adapted = neurogate.learn(dimmed, start=adopted, epochs=4)
+    assert adapted.report["accuracy"] > trained.run(dimmed).accuracy + 0.05
+
+
+def test_a_regression_keeps_its_function_when_adopted():
+    x = np.random.default_rng(0).uniform(-50, 50, (400, 2))
+    trained = neurogate.train((x, np.abs(x[:, 0]) * 3 + x[:, 1] + 1000), hidden=8)
+    adopted = neurogate.learn((x, x[:, 0]), start=trained, epochs=0)
+    assert adopted.run(x).outputs == pytest.approx(trained.run(x).outputs, abs=1.5)
+
+
+def test_steps_learn_only_when_asked_and_at_the_rate_of_the_moment(xor):
+    design = neurogate.learn(xor, rule="backprop", hidden=4, epochs=0)
+    snapshots = []
+    for on in ("golden", "sim"):
+        with design.open(on=on) as chip:
+            first = chip.step([0, 1])
+            chip.rate = 0
+            assert chip.learn([0, 1], "yes") == first == chip.step([0, 1])
+            chip.rate = 0.5
+            assert chip.learn([0, 1], "yes") == first < chip.step([0, 1])
+            snapshots.append(digest(chip.design().model))
+    assert snapshots[0] == snapshots[1]
+
+
+def test_divergence_is_reported_and_the_earlier_design_stays(cli, tmp_path):
+    x = np.random.default_rng(0).normal(size=(200, 10))
+    np.savez(tmp_path / "data.npz", x=x, y=x.sum(axis=1))
+    (tmp_path / "net.ng").write_text("earlier")
+    options = "--rule", "delta", "--rate", 1.5, "--epochs", 2
+    done = cli("learn", tmp_path / "data.npz", *options, "-o", tmp_path / "net.ng")
+    assert (done.status, (tmp_path / "net.ng").read_text()) == (1, "earlier")
+    assert "diverged" in done.err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ((), "--rule"),
+        (("--rule", "adam"), "not 'adam'"),
+        (("--rule", "hebb", "--hidden", 3), "--hidden is for the backprop rule"),
+        (("--rule", "delta", "--rate", 5), "under 2"),
+        (("--rule", "backprop", "--activation", "gaussian"), "not 'gaussian'"),
+        (("--rule", "competitive", "--units", 1), "2 to"),
+        (("--rule", "delta", "--engine", "unrolled"), "use folded"),
+    ],
+)
+def test_bad_options_are_named(cli, xor, tmp_path, options, cause):
+    done = cli("learn", xor, *options, "-o", tmp_path / "net.ng")
+    assert done.status == 2
+    assert cause in done.err

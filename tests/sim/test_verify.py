@@ -1,0 +1,91 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import neurogate
+from neurogate.boards.chip import Chip
+from neurogate.golden.errors import CheckFailed
+from neurogate.plan.choose import make_plan
+from neurogate.plan.folded.network_plan import FoldedPlan
+from neurogate.plan.plan import Wishes
+from neurogate.plan.target import PORTABLE
+from neurogate.rtl.ports import make_engine
+from neurogate.sim import compiler, harness
+from neurogate.sim.backends import simulate
+from neurogate.sim.compiled import CompiledPort
+from neurogate.sim.verify import verify_chip
+from tests.networks import random_network
+
+NETWORK = random_network((5, 4, 3), classifier=True)
+
+
+@pytest.fixture(scope="module")
+def plan():
+    return make_plan(NETWORK, PORTABLE, Wishes("folded"))
+
+
+@pytest.mark.parametrize("on", ["sim", "amaranth"])
+def test_one_wrong_bias_is_named_by_sample_output_and_cycle(plan, on):
+    neurons = plan.contents()["neurons"]
+    neurons[5, 0] += 1 << neurons[5, 1]
+    with simulate(plan, on) as chip:
+        chip.write("neurons", neurons)
+        result = verify_chip(chip, np.zeros((2, 5), np.int64), budget_cycles=0)
+    first = result.first_mismatches[0]
+    assert (first.sample, first.output, first.cycle) == (0, "y[1]", plan.latency_cycles)
+    assert first.got == first.expected + 1
+
+
+def test_a_wrong_prediction_is_a_mismatch_and_fails_the_command(cli, tmp_path, monkeypatch):
+    predict = FoldedPlan.finish_cycles
+    monkeypatch.setattr(FoldedPlan, "finish_cycles", lambda *given: predict(*given) + 1)
+    neurogate.Design(NETWORK).save(tmp_path / "net.ng")
+    done = cli("verify", tmp_path / "net.ng", "--engine", "folded", "--json")
+    assert (done.status, done.json["predicted_cycles"] - done.json["cycles"]) == (1, 1)
+    assert "sample 0, finishing cycle" in done.err
+
+
+def test_hardware_that_ignores_back_pressure_is_caught(plan):
+    source = {"top.il": harness.engine_rtlil(make_engine(plan))}
+    script = "read_rtlil top.il\nproc\ncd top\nconnect -port engine o__ready 1'1\ncd\nflatten"
+    with Chip(plan, CompiledPort(plan, source, script)) as chip:
+        with pytest.raises(CheckFailed, match="while stalled"):
+            verify_chip(chip)
+
+
+@pytest.mark.parametrize("on", ["sim", "amaranth"])
+def test_silence_ends_the_simulation(plan, on, monkeypatch):
+    monkeypatch.setattr(FoldedPlan, "patience", lambda *_: 3)
+    with simulate(plan, on) as chip, pytest.raises(CheckFailed, match="silent at sample 0"):
+        verify_chip(chip)
+
+
+@pytest.mark.parametrize("on", ["sim", "amaranth"])
+def test_a_waveform_shows_the_ports(tmp_path, on):
+    result = neurogate.Design(NETWORK).verify(on=on, vcd=tmp_path / "w.vcd", engine="folded")
+    text = (tmp_path / "w.vcd").read_text()
+    assert result.mismatches == 0
+    assert "valid" in text
+    assert text.count("\n#") > result.cycles
+
+
+def test_with_no_compiler_amaranth_runs_and_says_how_to_get_one(monkeypatch, caplog):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert neurogate.Design(NETWORK).verify(engine="folded").mismatches == 0
+    assert "apt install g++" in caplog.text
+
+
+def test_two_runs_share_one_build_and_a_damaged_one_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEUROGATE_CACHE", str(tmp_path))
+    builds, build = [], compiler._build
+    monkeypatch.setattr(compiler, "_build", lambda *given: builds.append(1) or build(*given))
+    design = neurogate.Design(random_network((1, 1), bits=2))
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(lambda _: design.verify().mismatches, range(2))) == [0, 0]
+    (library,) = (tmp_path / "simulators").iterdir()
+    half = library.read_bytes()[:5000]
+    library.unlink()
+    library.write_bytes(half)
+    assert design.verify().mismatches == 0
+    assert len(builds) == 2
