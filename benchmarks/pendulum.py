@@ -41,7 +41,7 @@ def main() -> None:
         report(f"{board}: jitter", max(latencies) - min(latencies), "cycles", "0")
         if options.build:
             with tempfile.TemporaryDirectory() as folder:
-                built = design.build(folder, board=board, engine=engine)
+                built = design.build(folder, board=board, engine=engine, seeds=1)
             report(f"{board}: cells", built.resources["lut"])
             report(f"{board}: clock", built.clock_mhz, "MHz")
             report(f"{board}: latency", max(latencies) / built.clock_mhz, "us", f"under {target}")

@@ -82,6 +82,7 @@ class UnrolledPlan(Plan):
             "adders": len(adders),
             "adder_bits": sum(op.chain for op in adders),
             "stages": self.schedule.depth,
+            "chained_adders": self.schedule.chained_adders,
             "pipelined_for_mhz": round(self.mhz / costs.SLOWDOWN.get(self.target.family, 1)),
         }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neurogate.plan.unrolled.costs import nanoseconds
-from neurogate.plan.unrolled.ops import Constant, Input, Op, ResetFlag, State, needed_by
+from neurogate.plan.unrolled.ops import Add, Constant, Input, Less, Op, ResetFlag, State, needed_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,15 @@ class Schedule:
             last[state.next] = max(last[state.next], self.write_stage(state))
         last.update(dict.fromkeys(self.results, self.depth))
         return {op: last[op] - at for op, at in self.stage.items() if not isinstance(op, Constant)}
+
+    @cached_property
+    def chained_adders(self) -> int:
+        """The most carry chains in a row within one stage."""
+        chained: dict[Op, int] = {}
+        for op, stage in self.stage.items():
+            before = (chained[x] for x in op.operands if self.stage[x] == stage)
+            chained[op] = max(before, default=0) + (isinstance(op, Add | Less) and op.chain > 0)
+        return max(chained.values())
 
     @property
     def register_bits(self) -> int:

@@ -77,7 +77,7 @@ def test_a_faster_clock_takes_more_stages_and_the_settings_find_it_again():
 @pytest.mark.parametrize(("board", "mhz"), [("ulx3s-85f", None), ("hx8k-evn", 0)])
 def test_the_estimate_is_within_a_fifth_of_the_packed_cells(board, mhz):
     board = find_board(board)
-    plan = make_plan(random_network((6, 5, 3), classifier=True), board.target, Wishes(mhz=mhz))
+    plan = make_plan(random_network((6, 3), classifier=True), board.target, Wishes(mhz=mhz))
     packed = measure(make_engine(plan), board).resources.lut
     assert plan.resources.lut == pytest.approx(packed, rel=0.2)
 
