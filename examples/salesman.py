@@ -25,8 +25,9 @@ def tour_model(distances: np.ndarray) -> dimod.BinaryQuadraticModel:
     for a, b in permutations(others, 2):
         for stop, following in pairwise(others):
             model.add_quadratic((a, stop), (b, following), distances[a, b])
-    # One city per stop and one stop per city. A breach costs more than skipping a city saves.
-    penalty = distances.max()
+    # One city per stop and one stop per city. A mild penalty lets tours change longer,
+    # and the few reads that break it are dropped.
+    penalty = 0.6 * distances.max()
     for k in others:
         for group in ([(k, stop) for stop in others], [(city, k) for city in others]):
             model.add_linear_from((variable, -penalty) for variable in group)

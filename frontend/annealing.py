@@ -110,6 +110,6 @@ def _temperatures(model: Hopfield) -> tuple[float, float]:
     rises = rises[rises > 0]
     if not len(rises):
         return 1.0, 1.0
-    low, high = np.quantile(rises, [0.1, 0.9])
+    least, low, high = np.quantile(rises, [0.01, 0.1, 0.9])
     hot = high / 5.5
-    return hot, min(low / 7, hot / 6)
+    return hot, min(least / 2.5, low / 7, hot / 6)

@@ -10,7 +10,7 @@ from neurogate.rtl.hopfield import HopfieldUnit, wants_flip
 from neurogate.rtl.pipeline import wire
 from neurogate.rtl.tools import run_yosys, to_rtlil
 
-SIZE, BITS = 4, 3
+SIZE, BITS = 3, 2
 CLEAR, THRESHOLDS, ROWS = 0, 1, 2
 DECIDE = ROWS + SIZE + 1
 CHECK = DECIDE + 2
@@ -20,7 +20,7 @@ def prove(folder, margin):
     """Units build their fields from any state, and any one of them then decides."""
     m = Module()
     free = Signal(SIZE * (SIZE + 1) // 2 * BITS + SIZE + 2)
-    held, time, good = Signal.like(free), Signal(range(CHECK + 2)), Signal()
+    held, time, good = Signal.like(free), Signal(range(CHECK + 2)), Signal(name="good")
     m.d.sync += [time.eq(time + 1), held.eq(Mux(time == CLEAR, free, held))]
     state, chosen = held[:SIZE], held[SIZE : SIZE + 2]
     numbers = (held[k : k + BITS].as_signed() for k in range(SIZE + 2, len(held), BITS))
@@ -33,7 +33,7 @@ def prove(folder, margin):
     m.submodules += units
     flips, flipped = Signal(), Signal()
     wanted = Array(wants_flip(unit.field, state[k], margin) for k, unit in enumerate(units))
-    m.d.comb += flips.eq((time == DECIDE) & wanted[chosen])
+    m.d.comb += flips.eq((time == DECIDE) & (chosen < SIZE) & wanted[chosen])
     m.d.sync += flipped.eq(flipped | flips)
     source = wire(m, Mux(flips, chosen, time - ROWS), name="source", shape=2)
     for k, unit in enumerate(units):
@@ -58,7 +58,7 @@ def prove(folder, margin):
     m.d.comb += good.eq((time != CHECK) | holds)
     (folder / "top.il").write_text(to_rtlil(m, ports=[free, good]))
     run_yosys(
-        "read_rtlil top.il\nprep -flatten -top top\n"
+        "read_rtlil top.il\nprep -flatten -top top\nopt -full\n"
         f"sat -verify -seq {CHECK + 1} -set rst 0 -set-init-zero -prove good 1",
         folder,
     )

@@ -1,0 +1,180 @@
+"""The Hopfield engine: recall, default answers, and time to solution beside dwave-samplers.
+
+Hardware times are cycles, worked out from golden runs, at the clocks that builds reach. The
+builds take half an hour; `--mhz` gives their clocks from an earlier run instead.
+"""
+
+import math
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import dimod
+import numpy as np
+from dwave.samplers import SimulatedAnnealingSampler
+
+import neurogate
+from benchmarks.common import parser, report, timed
+from neurogate.boards.link import protocol
+from neurogate.frontend.problems import Problem, read_problem
+from neurogate.verbs.hardware import plan_hardware
+
+LARGE = "ulx3s-85f"
+OPTIMA = {
+    "maxcut/g05_60.0": 536,
+    "maxcut/g05_100.0": 1430,
+    "maxcut/pm1s_100.0": 127,
+    "maxcut/pm1d_100.0": 340,
+    "maxcut/w05_100.0": 1646,
+    "qubo/bqp50_1.qubo": -5176,
+    "qubo/bqp100_1.qubo": -12392,
+}
+GRAPHS = {
+    "G1": (11624, (200, 500, 1500)),
+    "G6": (2178, (200, 500, 1500)),
+    "G11": (564, (2000, 8000)),
+    "G14": (3064, (8000,)),
+}
+"""The best known cut, and the sweep counts that every solver tries."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    sweeps: int
+    reads: int
+    hits: int
+    best: float
+    seconds: float
+
+    @property
+    def to_solution(self) -> float:
+        """Seconds until the best known cut has been seen with 99% confidence."""
+        if not self.hits:
+            return math.inf
+        tries = math.log(0.01) / math.log1p(-min(self.hits / self.reads, 0.99))
+        return tries * self.seconds / self.reads
+
+    @property
+    def error(self) -> float:
+        """One standard error, as a share."""
+        return math.sqrt((1 - self.hits / self.reads) / max(1, self.hits))
+
+
+def clock_of(design: neurogate.Design, board: str, mhz: float | None) -> float:
+    if mhz is None:
+        with tempfile.TemporaryDirectory() as folder:
+            built = design.build(folder, board=board)
+        print(f"built for {board}: {built.clock_mhz} MHz, {built.resources}")
+        return built.clock_mhz
+    return mhz
+
+
+def recall(clocks: dict[str, float | None]) -> None:
+    rng = np.random.default_rng(0)
+    patterns = rng.integers(2, size=(100, 256))
+    design, wanted = neurogate.store(patterns), np.tile(patterns, (20, 1))
+    probes = wanted ^ (rng.random(wanted.shape).argsort(axis=1) < 26)
+    outcome = design.model.start().compute(design.model.samples(probes))
+    exact = (design.model.states(outcome.codes) == wanted).all(axis=1)
+    report(f"recalled exactly, {design.report['bits']} bits", 100 * exact.mean(), "%", ">= 95")
+    for (board, mhz), limit in zip(clocks.items(), (8, 300), strict=True):
+        cycles = np.diff(
+            plan_hardware(design.model, board=board)[0].finish_cycles(outcome), prepend=0
+        )
+        times = cycles / clock_of(design, board, mhz)
+        report(
+            f"{board}: a recall of {cycles.mean():.0f} cycles", times.mean(), "us", f"<= {limit}"
+        )
+        report(f"{board}: 99th percentile", np.percentile(times, 99), "us")
+        report(f"{board}: slowest of {len(times)}", times.max(), "us")
+
+
+def defaults(data: Path) -> None:
+    for name, optimum in OPTIMA.items():
+        with tempfile.TemporaryDirectory() as os.environ["NEUROGATE_CACHE"]:
+            solution, seconds = timed(lambda name=name: neurogate.solve(data / name, on="sim"))
+        hits = np.count_nonzero(solution.values == optimum)
+        report(f"{name} on sim, cold: {hits} reads of 100 reach {optimum}", seconds, "s", "< 60")
+    del os.environ["NEUROGATE_CACHE"]
+
+
+def peer(problem: Problem, cut: int, sweeps: int, reads: int, **options: object) -> Trial:
+    """With half the weights as couplings, its energy is in units of the cut, as ours is."""
+    model = dimod.BinaryQuadraticModel(np.triu(problem.matrix) / 2, "SPIN")
+    sampler = SimulatedAnnealingSampler()
+    samples, seconds = timed(
+        lambda: sampler.sample(model, num_reads=reads, num_sweeps=sweeps, seed=sweeps, **options)
+    )
+    cuts = problem.matrix.sum() / 4 - samples.record.energy
+    return Trial(sweeps, reads, int((cuts >= cut).sum()), cuts.max(), seconds)
+
+
+def race(data: Path, name: str, mhz: float, budget: int) -> None:
+    problem, (cut, counts) = read_problem(data / "maxcut" / f"{name}.txt"), GRAPHS[name]
+    trials: dict[str, list[Trial]] = {"engine": [], "dwave": [], "dwave, our schedule": []}
+    for sweeps in counts:
+        reads = budget // sweeps
+        ours = neurogate.solve(problem, reads=reads, sweeps=sweeps, seed=sweeps, board=LARGE)
+        hits, betas = (
+            int((ours.values >= cut).sum()),
+            1 / np.array(ours.design.report["temperatures"]),
+        )
+        assert ours.cycles
+        trials["engine"].append(Trial(sweeps, reads, hits, ours.value, ours.cycles / mhz / 1e6))
+        trials["dwave"].append(peer(problem, cut, sweeps, reads))
+        trials["dwave, our schedule"].append(peer(problem, cut, sweeps, reads, beta_range=betas))
+    for solver, tried in trials.items():
+        for t in tried:
+            facts = (
+                f"{t.hits}/{t.reads}, best {t.best:.0f}, {1e6 * t.seconds / budget:.1f} us/sweep"
+            )
+            report(f"{name} {solver}, {t.sweeps} sweeps: {facts}", 1e3 * t.to_solution, "ms")
+    engine, *peers = (min(tried, key=lambda t: t.to_solution) for tried in trials.values())
+    for solver, theirs, target in zip(list(trials)[1:], peers, (4, 2), strict=True):
+        if engine.hits and theirs.hits:
+            error = math.hypot(engine.error, theirs.error)
+            ratio = theirs.to_solution / engine.to_solution
+            report(f"{name} against {solver} (±{error:.0%})", ratio, "x", f">= {target}")
+
+
+def load_seconds(design: neurogate.Design) -> float:
+    """The framed bytes of the write commands at the board's baud rate."""
+    plan, board = plan_hardware(design.model, board=LARGE)
+    assert board
+    regions = [(plan.region(name), rows) for name, rows in plan.contents().items()]
+    commands = b"".join(protocol.write_commands(r.base, r.words(rows)) for r, rows in regions)
+    header, size = bytes(protocol.REQUEST_HEADER), protocol.REQUEST_PAYLOAD
+    frames = (
+        protocol.frame(header + commands[k : k + size]) for k in range(0, len(commands), size)
+    )
+    return sum(map(len, frames)) * protocol.BITS_PER_BYTE / board.baud
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument(
+        "--mhz", type=float, nargs=3, default=[None] * 3, metavar=("RECALL", "ICEBREAKER", "G1")
+    )
+    arguments.add_argument("--budget", type=int, default=600_000, help="sweeps per trial")
+    parts = ["recall", "defaults", "golden", *GRAPHS]
+    arguments.add_argument("--only", nargs="+", choices=parts, default=parts)
+    given = arguments.parse_args()
+    if "recall" in given.only:
+        recall({LARGE: given.mhz[0], "icebreaker": given.mhz[1]})
+    if "defaults" in given.only:
+        defaults(given.data)
+    first = given.data / "maxcut" / "G1.txt"
+    if "golden" in given.only:
+        _, seconds = timed(lambda: neurogate.solve(first, reads=200, sweeps=1000))
+        report("golden model, G1, 200 reads of 1,000 sweeps", seconds, "s", "about 60")
+    if graphs := [name for name in GRAPHS if name in given.only]:
+        design = neurogate.solve(first, reads=1).design
+        report("loading G1 over the link", load_seconds(design), "s")
+        mhz = clock_of(design, LARGE, given.mhz[2])  # one bitstream serves all four
+        for name in graphs:
+            race(given.data, name, mhz, given.budget)
+
+
+if __name__ == "__main__":
+    main()
