@@ -81,7 +81,7 @@ def _trial(patterns: Codes, rule: str, rng: np.random.Generator) -> tuple[float,
     _, weights = storing.integer_weights(storing.real_weights(patterns, rule), patterns, 12)
     model = Hopfield.of(weights)
     targets = rng.choice(patterns, _CAPACITY_PROBES)
-    probes = targets ^ (rng.random(targets.shape) < _CAPACITY_NOISE)
+    probes = storing.with_noise(targets, _CAPACITY_NOISE, rng)
     states = model.states(model.start().compute(model.samples(probes)).codes)
     wrong = storing.wrong_neurons(weights, patterns, patterns).sum() / patterns.size
     return float((states == targets).all(axis=1).mean()), float(wrong)

@@ -61,7 +61,7 @@ class HopfieldSampler(dimod.Sampler, dimod.Initialized):
         ).initial_states
         binary = dimod.BinaryQuadraticModel(bqm, dtype=np.float64)
         binary.change_vartype(dimod.BINARY, inplace=True)
-        linear, (rows, columns, biases), _ = binary.to_numpy_vectors(variables)
+        linear, (rows, columns, biases), *_ = binary.to_numpy_vectors(variables)
         matrix = np.diag(linear)
         matrix[rows, columns] = biases
         solution = solve(

@@ -46,10 +46,14 @@ def check_rule(rule: str) -> str:
 
 def real_weights(patterns: Codes, rule: str) -> Reals:
     """Exactly symmetric, with a zero diagonal."""
-    weights = RULES[rule](2.0 * patterns - 1)
+    weights = RULES[rule](np.where(patterns, 1.0, -1.0))
     weights = np.round((weights + weights.T) / 2, 12)
     np.fill_diagonal(weights, 0)
     return weights
+
+
+def with_noise(patterns: Codes, chance: float, rng: np.random.Generator) -> Codes:
+    return np.where(rng.random(patterns.shape) < chance, 1 - patterns, patterns)
 
 
 def wrong_neurons(weights: NDArray[np.number], probes: Codes, patterns: Codes) -> Codes:
@@ -63,7 +67,7 @@ def integer_weights(weights: Reals, patterns: Codes, bits: int | None) -> tuple[
         return _rounded(weights, bits)
     rng = np.random.default_rng(0)
     targets = rng.choice(patterns, _TRIAL_PROBES)
-    trials = [targets ^ (rng.random(targets.shape) < noise) for noise in _TRIAL_NOISE]
+    trials = [with_noise(targets, noise, rng) for noise in _TRIAL_NOISE]
 
     def faults(matrix: NDArray[np.number]) -> tuple[NDArray[np.bool_], Codes]:
         errors = [wrong_neurons(matrix, probes, targets).sum() for probes in trials]

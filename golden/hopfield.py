@@ -140,7 +140,7 @@ class Hopfield(Model):
     def start(self) -> "HopfieldRunner":
         from neurogate.golden.hopfield_runner import HopfieldRunner
 
-        return HopfieldRunner(self)
+        return HopfieldRunner(self)  # pyright: ignore[reportArgumentType]
 
     def samples(self, states: NDArray[np.integer], repeats: int = 0) -> Codes:
         """Sample codes for states given as codes in the user's order; reads count from 0."""

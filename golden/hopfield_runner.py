@@ -74,8 +74,10 @@ class HopfieldRunner:
 
     def history(self, sample: Codes) -> Codes:
         """The state of one read at its start and after each sweep."""
-        states = [sample[SAMPLE_STATE]]
-        self._read(sample[[READ]], np.array(states), lambda x: states.append(x[:-1, 0] > 0))
+        states = [sample[SAMPLE_STATE] > 0]
+        self._read(
+            sample[[READ]], np.array(states, np.int64), lambda x: states.append(x[:-1, 0] > 0)
+        )
         return np.array(states, np.int64)
 
     def compute(self, codes: Codes, flags: Codes | None = None) -> HopfieldOutcome:

@@ -27,7 +27,7 @@ def noise(seed: ArrayLike, stream: ArrayLike, place: ArrayLike) -> NDArray[np.ui
         # A product shifts left, and numpy vectorises it where it does not a 16-bit shift.
         x = (x >> RIGHT_TURN | x * np.uint16(1 << HALF_BITS - RIGHT_TURN)) + y
         y = (y >> HALF_BITS - LEFT_TURN | y * np.uint16(1 << LEFT_TURN)) ^ x
-    words = x.astype(np.uint32) << HALF_BITS | y
+    words = np.asarray(x.astype(np.uint32) << HALF_BITS | y, np.uint32)
     return words.reshape(np.broadcast_shapes(*map(np.shape, (seed, stream, place))))
 
 

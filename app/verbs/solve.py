@@ -37,7 +37,7 @@ class Solution:
     states: Codes
     """A row per read; with `best_only`, just the best."""
     cycles: int | None
-    """Of all reads: counted by a simulator, or worked out by the golden model. A link has none."""
+    """Of all reads, as counted or as worked out from the golden run. A board counts none."""
     design: Design
 
     def facts(self) -> dict[str, Any]:
@@ -90,12 +90,14 @@ def solve(
     samples = model.samples(states, repeats=(reads - 1) * best_only)
 
     board, wishes = read_options(**hardware)
-    plan = make_plan(model, board.target if board else PORTABLE, wishes)
     with open_runner(model, on, board, wishes, port=port) as runner:
+        target = board.target if board else PORTABLE
+        plan = runner.plan if isinstance(runner, Chip) else make_plan(model, target, wishes)
         outcome = runner.compute(samples)
     cycles = outcome.cycles
-    if not isinstance(runner, Chip):
-        cycles = int(plan.finish_cycles(outcome)[-1])
+    if cycles is None and on.lower() != "board":
+        golden = model.start().compute(samples) if isinstance(runner, Chip) else outcome
+        cycles = int(plan.finish_cycles(golden)[-1])
 
     states = model.states(outcome.codes)
     values = problem.values(states)

@@ -169,7 +169,8 @@ class Reader(wiring.Component):
         m.submodules.energy = unit = HopfieldUnit(
             weight_bits=shape.field_bits, field_bits=shape.energy_bits
         )
-        lane, fields = array.met.row[: index_bits(shape.window)], list(array.fields)
+        lane = array.met.row[: index_bits(shape.window)]
+        fields = [array.fields[index] for index in range(shape.window)]
         step = delay(m, array.met.step, select_stages(shape.window), name="step", reset=True)
         m.d.comb += [
             unit.weight.eq(select(m, lane, fields, name="own_field")),
