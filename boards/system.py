@@ -10,6 +10,7 @@ from amaranth.hdl import (
     DomainRenamer,
     Module,
     Mux,
+    ResetSignal,
     Signal,
 )
 from amaranth.lib import wiring
@@ -84,9 +85,9 @@ class System(wiring.Component):
         m.d.comb += [uart.rx.eq(self.rx), uart.step.eq(step)]
 
         # A host that connects resets all the rest, whatever the last one left half done.
-        m.domains.session = session = ClockDomain(local=True)
+        m.domains.session = ClockDomain(local=True)
         restart = Signal(init=1)
-        m.d.comb += [session.clk.eq(ClockSignal()), session.rst.eq(restart)]
+        m.d.comb += [ClockSignal("session").eq(ClockSignal()), ResetSignal("session").eq(restart)]
         inbox, outbox = Inbox(primitives=self._primitives), Outbox(primitives=self._primitives)
         transmitter = Transmitter()
         parts = {"inbox": inbox, "outbox": outbox, "transmitter": transmitter}

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from neurogate.design import Design
 
 MOST_LOGIC_CELLS, MOST_STORED_BITS = 100_000, 500_000
-_CHECK_CYCLES = 5000
+MOST_LIBRARY_BYTES = 200 << 20
+_CHECK_CYCLES = 3000
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ def build_cells(
     """
     if not Path(liberty).is_file():
         raise InputError(f"there is no file {liberty}; give a cell library in Liberty format")
+    if Path(liberty).stat().st_size > MOST_LIBRARY_BYTES:
+        raise InputError(
+            f"{liberty} is over {MOST_LIBRARY_BYTES >> 20} MiB; give the library's NLDM version"
+        )
     plan, _ = plan_hardware(design.model, **for_a_chip(design, hardware))
     _refuse_huge(plan)
     name, loads = DEFAULT_NAME, learns(plan)

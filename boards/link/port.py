@@ -1,5 +1,7 @@
 """An engine's ports, reached through a session."""
 
+import math
+
 import numpy as np
 
 from neurogate.boards.chip import Chip, Stalls
@@ -10,6 +12,8 @@ from neurogate.golden.design import Flag
 from neurogate.golden.progress import task
 from neurogate.plan.layout import Bytes, Words
 from neurogate.plan.plan import Plan
+
+_LONG_BYTES = 50_000
 
 
 def identify(session: Session) -> Identity:
@@ -40,7 +44,12 @@ class LinkPort:
             commands = self._retag(protocol.VOID) + commands
         # The host does not know the clock, only the slowest that can make this rate.
         seconds = 2 * patience / (protocol.MIN_CLOCKS_PER_BIT * self.session.wire.baud)
-        results = self.session.exchange(commands, shape[0] * shape[1] * shape[2], seconds)
+        job = commands, math.prod(shape), seconds
+        if len(commands) + math.prod(shape) < _LONG_BYTES:
+            results = self.session.exchange(*job)
+        else:
+            with task("Running on the board", math.prod(shape)) as advance:
+                results = self.session.exchange(*job, advance)
         return np.frombuffer(results, np.uint8).reshape(shape), None
 
     def write(self, address: int, words: Words) -> None:

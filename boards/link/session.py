@@ -6,6 +6,7 @@ from typing import Protocol
 from neurogate.boards.link import protocol
 from neurogate.boards.link.protocol import Control, Reply
 from neurogate.golden.errors import CheckFailed
+from neurogate.golden.progress import Advance
 
 _ROUND_TRIP_BYTES = 500
 """A full request, the end of one reply and the whole of the next."""
@@ -73,7 +74,13 @@ class Session:
             "program it with `neurogate build --program`, or name another port with --port"
         )
 
-    def exchange(self, commands: bytes, answer_bytes: int, patience: float = 0.0) -> bytes:
+    def exchange(
+        self,
+        commands: bytes,
+        answer_bytes: int,
+        patience: float = 0.0,
+        advance: Advance = lambda answered: None,
+    ) -> bytes:
         """Send `commands` and return their answers; `patience` is how long the engine may think."""
         if not self._sound:
             raise LinkError("an earlier call was cut short, so the board's state is unknown; "
@@ -86,8 +93,8 @@ class Session:
                 self._send_new(commands, first)
             before = self._kept, self._consumed, self._received
             replies = self._replies()
-            for reply in replies:
-                answers += self._take(reply)
+            answers += b"".join(map(self._take, replies))
+            advance(self._received - before[2])
             now = self.wire.now()
             if replies:
                 heard = asked = now

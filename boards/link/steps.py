@@ -15,7 +15,7 @@ def pulse(m: Module, condition: Any, cycles: int = 1, *, name: str) -> Signal:
     return delay(m, condition, cycles, name=name, reset=True)
 
 
-def flag(m: Module, signal: Signal, *, set: Any, clear: Any) -> None:
+def flag(m: Module, signal: Any, *, set: Any, clear: Any) -> None:
     """`set` wins over `clear`."""
     m.d.sync += signal.eq(set | (signal & ~clear))
 

@@ -50,6 +50,9 @@ def _probe(folder: Path) -> tuple[str, float]:
 
 def map_to_cells(folder: Path, name: str) -> Mapped:
     """From `name`.v and `LIBRARY` in `folder`, make `name`_cells.v and yosys.log."""
+    library = liberty.parse((folder / LIBRARY).read_text("utf-8"))
+    if not library.all("cell") or not library.all("lu_table_template"):
+        raise InputError("it has no cells with tables of delays")
     inverter, gate_area = _probe(folder)
     # ABC buffers the loads of a flip-flop only if it is told of a driver.
     (folder / "abc.constr").write_text(f"set_driving_cell {inverter}\nset_load 0\n")
@@ -69,7 +72,6 @@ def map_to_cells(folder: Path, name: str) -> Mapped:
     run_yosys(script, folder, log="yosys.log")
     design = json.loads((folder / "stat.json").read_text())["design"]
     module = json.loads((folder / "cells.json").read_text())["modules"][name]
-    library = liberty.parse((folder / LIBRARY).read_text("utf-8"))
     area = design["area"]
     return Mapped(
         area, round(area / gate_area), design["num_cells"], *critical_path(library, module)

@@ -25,7 +25,7 @@ class Group:
 
 
 def parse(text: str) -> Group:
-    """The `library` group of a file that yosys has accepted."""
+    """The `library` group, which is empty if there is none. Yosys judges the syntax."""
     stack, key, words = [Group()], "", []
     tokens = iter(filter(None, _TOKENS.findall(text)))
     for token in tokens:

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any
 
-from neurogate.golden.errors import InputError
 from neurogate.rtl.export.liberty import Group, Table
 
 _EDGES = ("rise", "fall")
-_NANOSECONDS = {"1ps": 0.001, "10ps": 0.01, "100ps": 0.1, "1ns": 1.0}
 _CAUSES = {"positive_unate": {"rise": ("rise",), "fall": ("fall",)}}
 _CAUSES["negative_unate"] = {"rise": ("fall",), "fall": ("rise",)}
 
@@ -100,9 +98,8 @@ def critical_path(library: Group, module: dict[str, Any]) -> tuple[float, tuple[
                 setup = table(constrained_pin_transition=data.slew)
                 ends.append((data.time + setup, (*data.cells, kind)))
     time, path = max(ends)
-    if time <= 0:
-        raise InputError("it has no tables of delays")
-    return time * _NANOSECONDS[library.values.get("time_unit", "1ns").lower()], path
+    unit = 0.001 if library.values.get("time_unit", "").lower().endswith("ps") else 1.0
+    return time * unit * (library.numbers("time_unit") or [1])[0], path
 
 
 def _through(cause: _Edge, arc: _Arc, edge: str, load: float, kind: str) -> _Edge:

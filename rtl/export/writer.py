@@ -214,14 +214,14 @@ class _Writer:
         for run in (*runs, *(run for some in reads.values() for run in some)):
             if run.net:
                 uses[run.net] += 1 if run.count == run.net.width else 2
-        nestable = {}
+        nestable: dict[_Net, Expression] = {}
         for net, value in wires.items():
             is_read_port = value.template.endswith(("[{}]", "({})"))
             if uses[net] == 1 and value.nests and (net.hint is None or is_read_port):
                 nestable[net] = value
             else:
                 net.text = self.names.fresh(net.hint or f"{net.scope}.n")
-        order = {net: [run.net for run in reads[net] if run.net in nestable] for net in nestable}
+        order = {net: [r.net for r in reads[net] if r.net and r.net in nestable] for net in nestable}
         for net in TopologicalSorter(order).static_order():
             text = self._fill(nestable[net].template, nestable[net].operands)
             net.nested = len(text) <= _LONGEST_NESTED + len(nestable[net].template)

@@ -78,9 +78,11 @@ def test_the_predicted_rate_is_the_simulated_one():
 
 
 def test_beats_of_one_bit_and_of_a_thousand_on_an_uneven_clock():
-    plan = TallyPlan(words=70, sample_beat=1140, result_beat=1)
+    plan = TallyPlan(words=70, sample_beat=1140, result_beat=1, volatile=False)
     for host_error in (-0.02, 0.02):
-        chip = open_chip(plan, board(plan, 7.3, host_error))
+        wire = board(plan, 7.3, host_error)
+        assert tag_of(wire) == protocol.contents_tag(plan), "it comes up loaded"
+        chip = open_chip(plan, wire)
         check_run(chip, 2)
         assert chip.port.session.retries == 0
 

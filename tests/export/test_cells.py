@@ -9,6 +9,7 @@ from neurogate.sim.gates import Gates
 from tests.export.designs import controller, icarus, memory, network, tiny, tool
 
 LIBRARY = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
+CUT_SHORT = "library (a) { lu_table_template (t) { } cell (INV) { area : 1; pin (A"
 needs_library = pytest.mark.skipif(not LIBRARY.exists(), reason="qflow-tech-osu018 is absent")
 
 
@@ -62,6 +63,14 @@ def test_every_engine_needs_only_reset(design, options, tmp_path):
 
 
 @needs_library
+def test_a_library_saved_on_windows_gives_the_same(built, tmp_path):
+    (tmp_path / "My Cells.LIB").write_text(LIBRARY.read_text(), "utf-8-sig", newline="\r\n")
+    again = tiny().build(tmp_path / "out", liberty=tmp_path / "My Cells.LIB")
+    assert again.netlist.read_bytes() == built.netlist.read_bytes()
+    assert again.critical_path_ns == built.critical_path_ns
+
+
+@needs_library
 def test_a_wrong_gate_fails_the_build(tmp_path, monkeypatch):
     as_and_gates = cells.as_and_gates
 
@@ -86,7 +95,7 @@ def test_an_output_that_reset_does_not_settle_is_caught():
         gates.read("held")
 
 
-@pytest.mark.parametrize("text", [None, "", "x,y\n1,2\n", "library (empty) { }"])
+@pytest.mark.parametrize("text", [None, "", "x,y\n1,2\n", "library (empty) { }", CUT_SHORT])
 def test_a_file_that_is_no_library_is_named(text, cli, tmp_path):
     tiny().save(tmp_path / "net.ng")
     if text is not None:
