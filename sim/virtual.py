@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from ctypes import c_bool, c_char_p, c_double, c_uint8, c_uint64, c_void_p
 from pathlib import Path
+from typing import Any
 
 from amaranth.hdl import ClockDomain, Module, Signal
 
@@ -101,7 +102,8 @@ def system_wire(
 ) -> VirtualWire:
     """`baud` is the host's, which need not be quite the system's."""
     m = Module()
-    m.domains.sync = sync = ClockDomain()
+    sync: Any = ClockDomain("sync")
+    m.domains += sync
     m.submodules.system = system
     pins = {"clk": sync.clk, "rst": sync.rst, "rx": system.rx, "cipo": system.flash_cipo}
     outputs = system.tx, system.flash_cs_n, system.flash_clk, system.flash_copi

@@ -15,7 +15,7 @@ from neurogate.golden.design import FLAG_BITS
 from neurogate.plan.layout import WORD_BITS, ceil_div, index_bits
 from neurogate.plan.memory import RAM_LATENCY
 from neurogate.plan.plan import Plan
-from neurogate.rtl.pipeline import delay
+from neurogate.rtl.pipeline import delay, pick
 from neurogate.rtl.ports import Bus, bus_signature
 from neurogate.rtl.primitives import Primitives
 
@@ -40,10 +40,10 @@ class Serializer(wiring.Component):
         for level in range(levels):
             select = index[2 * level : 2 * level + 2]
             choices = [
-                delay(m, _choose(select, choices[k : k + 4]), name=f"level{level}")
+                delay(m, pick(select, choices[k : k + 4]), name=f"level{level}")
                 for k in range(0, len(choices), 4)
             ]
-        m.d.comb += self.o.byte.eq(_choose(index[2 * levels :], choices))
+        m.d.comb += self.o.byte.eq(pick(index[2 * levels :], choices))
 
         # One token goes round: wait for a word, for the multiplexers, and for room.
         waiting, settled = Signal(init=1), Signal()
@@ -52,13 +52,6 @@ class Serializer(wiring.Component):
         flag(m, settled, set=chosen, clear=self.o.room)
         m.d.sync += [self.o.put.eq(settled & self.o.room), self.i.ready.eq(self.o.put & last)]
         return m
-
-
-def _choose(select: Any, choices: Sequence[Any]) -> Any:
-    for bit in select:
-        pairs = (choices[k : k + 2] for k in range(0, len(choices), 2))
-        choices = [Mux(bit, pair[-1], pair[0]) for pair in pairs]
-    return choices[0]
 
 
 class Interpreter(wiring.Component):

@@ -30,7 +30,8 @@ class Top(wiring.Component):
         m = Module()
         m.domains.sync = ClockDomain()
         m.d.comb += [ClockSignal().eq(self.clk), ResetSignal().eq(reset)]
-        m.submodules.engine = engine = make_engine(self.plan)
+        engine: Any = make_engine(self.plan)
+        m.submodules.engine = engine
         return m, engine
 
 

@@ -221,7 +221,9 @@ class _Writer:
                 nestable[net] = value
             else:
                 net.text = self.names.fresh(net.hint or f"{net.scope}.n")
-        order = {net: [r.net for r in reads[net] if r.net and r.net in nestable] for net in nestable}
+        order = {
+            net: [r.net for r in reads[net] if r.net and r.net in nestable] for net in nestable
+        }
         for net in TopologicalSorter(order).static_order():
             text = self._fill(nestable[net].template, nestable[net].operands)
             net.nested = len(text) <= _LONGEST_NESTED + len(nestable[net].template)
