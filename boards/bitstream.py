@@ -29,8 +29,6 @@ class Bitstream:
     """For the flash: the chip's configuration, then any weights that it loads at power-up."""
     clock_hz: float
     routed: flow.Routed
-    seeds: int
-    """How many were tried."""
 
 
 def usable_clocks(board: Board, mhz: float | None = None) -> list[Clock]:
@@ -74,13 +72,13 @@ def make_bitstream(
     family = family_of(board.family)
     with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
         (folder / "top.il").write_text(top.top_rtlil(plan, board, clocks[0]))
-        synthesis = pool.submit(flow.synthesise, "read_rtlil top.il", board, folder, pads=True)
+        synthesis = pool.submit(flow.synthesise, flow.read_script(plan), board, folder, pads=True)
         meanwhile()
         netlist = synthesis.result()
     if netlist.limit_mhz < clocks[0].hz / 1e6:
         raise _too_slow(f"the chip's blocks allow this design {netlist.limit_mhz:g} MHz", clocks)
     (folder / family.constraints_file).write_text(family.constraints(top.top_pins(plan, board)))
-    routed, tried = _best_placement(netlist, board, clocks, seeds)
+    routed = best_placement(netlist, board, clocks, seeds)
     clock = max((c for c in clocks if c.hz <= 1e6 * routed.fmax_mhz), key=lambda c: c.hz)
 
     with progress.task("Writing the bitstream"):
@@ -93,12 +91,12 @@ def make_bitstream(
     data = (routed.folder / "bitstream").read_bytes()
     if top.boots_from_flash(plan, board):
         data = data.ljust(top.FLASH_OFFSET, b"\xff") + flash_image(plan)
-    return Bitstream(data, clock.hz, routed, tried)
+    return Bitstream(data, clock.hz, routed)
 
 
-def _best_placement(
+def best_placement(
     netlist: flow.Netlist, board: Board, clocks: Sequence[Clock], seeds: int
-) -> tuple[flow.Routed, int]:
+) -> flow.Routed:
     """The result depends on the seeds alone, not on how many run side by side."""
     family, least = family_of(board.family), clocks[0].hz / 1e6
     arguments = [*family.device_arguments(board, pads=True), *family.route_outputs]
@@ -129,7 +127,7 @@ def _best_placement(
         raise best
     if best.fmax_mhz < least:
         raise _too_slow(f"the routed design reaches {best.fmax_mhz:.1f} MHz", clocks)
-    return best, len(results)
+    return best
 
 
 def _suits_link(clock: Clock, board: Board) -> bool:

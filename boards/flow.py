@@ -12,11 +12,13 @@ from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
 from neurogate.boards.timing import TimedPath, TimingGraph
 from neurogate.golden.errors import CheckFailed, DoesNotFit, missing_extra
+from neurogate.plan.plan import Plan
 from neurogate.plan.target import Resources
 from neurogate.rtl.tools import run_tool, run_yosys
 
 NETLIST = "top.json"
 _KEPT_PATHS = 200
+_LONGEST_CHAIN = 7
 _UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *(\d+) +\d+%")
 _FMAX = re.compile(r"Max frequency for clock +'.*': ([\d.]+) MHz")
 
@@ -47,6 +49,12 @@ def require_tools(board: Board) -> None:
     family = family_of(board.family)
     if family.extra and not all(map(find_spec, family.modules)):
         raise missing_extra(family.extra, f"building for {board.name}")
+
+
+def read_script(plan: Plan | None) -> str:
+    """Loads `top.il`. ABC's usual script takes minutes on long rows of unregistered adders."""
+    deep = plan and plan.summary().get("chained_adders", 0) > _LONGEST_CHAIN
+    return "read_rtlil top.il\n" + ("scratchpad -set abc9.script +&if,{W}\n" if deep else "")
 
 
 def synthesise(read: str, board: Board, folder: Path, *, pads: bool) -> Netlist:

@@ -47,7 +47,8 @@ def measure(component: Any, board: Board, *, route: bool = False, seed: int = 1)
     m.d.sync += given.eq(Cat(i, given))
     m.d.comb += o.eq(taken)
     source = to_rtlil(m, ports={"clock": (sync.clk, None), "rx": (i, None), "tx": (o, None)})
-    return measure_source("top.il", source, "read_rtlil top.il", board, route=route, seed=seed)
+    read = flow.read_script(getattr(component, "plan", None))
+    return measure_source("top.il", source, read, board, route=route, seed=seed)
 
 
 def measure_source(

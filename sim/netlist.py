@@ -14,26 +14,30 @@ from neurogate.sim.cells import expand_cells
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.gates import gate_sources
 
-_READ = "read_rtlil top.il"
 # Memories and products stay whole, as they would in a chip's blocks.
-_GENERIC = f"{_READ}\nsynth -top top -flatten -noalumacc -run :fine\n"
-_GENERIC += "techmap t:* t:$mul %d\nopt -fast\nabc -lut 4\n"
+_GENERIC = """
+synth -top top -flatten -noalumacc -run :fine
+techmap t:* t:$mul %d
+opt -fast
+abc -fast -lut 4
+"""
 
 
 def netlist_port(plan: Plan, board: Board | None, vcd: Path | None = None) -> CompiledPort:
     """The engine after the build's synthesis, or a generic one. Volatile regions start empty."""
     preload = [region.name for region in plan.regions if not region.volatile]
     engine = make_engine(plan, primitives=primitives_for(plan.target), preload=preload)
-    return CompiledPort(plan, netlist_sources(harness.engine_rtlil(engine), board), "", vcd)
+    return CompiledPort(plan, netlist_sources(harness.engine_rtlil(engine), board, plan), "", vcd)
 
 
-def netlist_sources(rtlil: str, board: Board | None) -> dict[str, str]:
+def netlist_sources(rtlil: str, board: Board | None, plan: Plan | None = None) -> dict[str, str]:
     """Synthesise the module `top`, and give what `compile_simulator` needs to run the result."""
+    read = flow.read_script(plan)
     with progress.task("Synthesising"), tempfile.TemporaryDirectory() as name:
         if board is None:
-            return gate_sources({"top.il": rtlil}, _GENERIC)
+            return gate_sources({"top.il": rtlil}, read + _GENERIC)
         Path(name, "top.il").write_text(rtlil)
-        flow.synthesise(_READ, board, Path(name), pads=False)
+        flow.synthesise(read, board, Path(name), pads=False)
         models, script = expand_cells(board.family)
         sources = {flow.NETLIST: Path(name, flow.NETLIST).read_text(), **models}
         return gate_sources(sources, f"read_json {flow.NETLIST}\n{script}")

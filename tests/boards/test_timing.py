@@ -1,0 +1,122 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from neurogate.boards import bitstream, flow
+from neurogate.boards.board import BOARDS
+from neurogate.boards.families import family_of
+from neurogate.boards.timing import Registered, TimingGraph
+from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.plan.target import Resources
+
+# ff -> lut -> ff takes 1 + 0.5 + 2 + 0.5 + 0.25 ns; dsp -> pad -> ff has no delay but its wires.
+SDF = r"""
+  (CELL
+    (CELLTYPE "top")
+    (INSTANCE )
+        (INTERCONNECT ff\[0\]/Q lut/I0 (500:500:500) (500:500:500))
+        (INTERCONNECT lut/O ff\[0\]/D (400:450:500) (400:450:500))
+        (INTERCONNECT dsp/P pad/I (1000:1000:1000) (1000:1000:1000))
+        (INTERCONNECT pad/O end/D (0:0:0) (0:0:0))
+  (CELL
+    (CELLTYPE "FF")
+    (INSTANCE ff\[0\])
+        (IOPATH CLK Q (1000:1000:1000) (900:900:900))
+      (SETUPHOLD (posedge D) (posedge CLK) (100:200:250) (0:0:0))
+  (CELL
+    (CELLTYPE "FF")
+    (INSTANCE end)
+      (SETUPHOLD (posedge D) (posedge CLK) (100:200:250) (0:0:0))
+  (CELL
+    (CELLTYPE "LUT")
+    (INSTANCE lut)
+        (IOPATH I0 O (2000:2000:2000) (2000:2000:2000))
+  (CELL
+    (CELLTYPE "LUT")
+    (INSTANCE pad)
+  (CELL
+    (CELLTYPE "DSP")
+    (INSTANCE dsp)
+"""
+
+
+def test_corrections_slow_only_the_paths_through_their_cells():
+    [plain] = TimingGraph(SDF, {}).slowest(5)
+    assert plain.steps == ((("ff[0]", "Q"), 1), (("lut", "O"), 3.5), (("ff[0]", "D"), 4.25))
+    corrected = TimingGraph(SDF, {"DSP": Registered(setup=0, output=3), "LUT": 0.5}).slowest(5)
+    assert [path.ns for path in corrected] == [4.75, 4.25]
+
+
+@pytest.mark.parametrize(
+    ("name", "mhz", "parameters"),
+    [
+        ("icebreaker", 60, {"DIVR": 0, "DIVF": 79, "DIVQ": 4, "FILTER_RANGE": 1}),  # as icepll
+        ("ulx3s-12f", 100, {"CLKI_DIV": 1, "CLKOP_DIV": 16, "CLKOS_DIV": 4}),
+        ("tangnano9k", 81, {"IDIV_SEL": 0, "FBDIV_SEL": 2, "ODIV_SEL": 8}),
+    ],
+)
+def test_pll_settings(name, mhz, parameters):
+    [clock] = bitstream.usable_clocks(BOARDS[name], mhz)
+    assert clock.hz == 1e6 * mhz
+    assert parameters.items() <= clock.parameters.items()
+
+
+@pytest.mark.parametrize("mhz", [5, 900, -1, float("nan"), float("inf")])
+def test_a_clock_that_cannot_be_made_is_refused(mhz):
+    with pytest.raises(InputError, match="cannot be clocked"):
+        bitstream.usable_clocks(BOARDS["icebreaker"], mhz)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "register"),
+    [
+        ("icebreaker", "SB_MAC16 #(.A_REG(1), .B_REG(1))", "PIPELINE_16x16_MULT_REG2"),
+        ("ulx3s-12f", 'MULT18X18D #(.REG_INPUTA_CLK("CLK0"))', "REG_INPUTB_CLK, REG_OUTPUT_CLK"),
+        ("tangnano9k", "MULT9X9 #(.AREG(0), .BREG(1), .OUT_REG(1))", "AREG"),
+    ],
+)
+def test_a_dsp_that_bypasses_a_register_is_refused(tmp_path, name, cell, register):
+    (tmp_path / "top.v").write_text(f"module top(input a); (* keep *) {cell} dsp (); endmodule")
+    with pytest.raises(CheckFailed, match=f"bypasses {register},"):
+        flow.synthesise("read_verilog top.v", BOARDS[name], tmp_path, pads=True)
+
+
+def test_the_data_sheet_limits_blocks_that_nextpnr_does_not_time():
+    limit = family_of("ice40").limit_mhz
+    assert limit({"type": "SB_MAC16", "parameters": {"MODE_8x8": "0"}}) == 50
+    assert limit({"type": "SB_MAC16", "parameters": {"MODE_8x8": "1"}}) is None
+    assert limit({"type": "SB_SPRAM256KA"}) == 70
+
+
+@pytest.mark.parametrize(
+    ("speeds", "seeds", "best", "tried"),
+    [
+        ([61, 70], 1, 1, 1),
+        ([61, 70, 65], 3, 2, 3),
+        ([58, None, 62, 70], 1, 3, 3),
+        ([58, 59, 57, 58, 70], 1, None, 4),
+        ([30, 70], 1, None, 1),
+    ],
+)
+def test_other_seeds_are_tried_while_they_may_help(
+    monkeypatch, tmp_path, speeds, seeds, best, tried
+):
+    board, seen = BOARDS["icebreaker"], []
+
+    def route(netlist, board, seed, arguments):
+        seen.append(seed)
+        if speeds[seed - 1] is None:
+            raise CheckFailed("no route")
+        return replace(
+            flow.Routed(tmp_path, seed, Resources(), 0, 0, ()), fmax_mhz=speeds[seed - 1]
+        )
+
+    monkeypatch.setattr(flow, "route", route)
+    netlist, clocks = flow.Netlist(tmp_path, Counter(), 100), bitstream.usable_clocks(board, 60)
+    if best:
+        assert bitstream.best_placement(netlist, board, clocks, seeds).seed == best
+    else:
+        with pytest.raises(CheckFailed, match="timing is missed"):
+            bitstream.best_placement(netlist, board, clocks, seeds)
+    assert len(seen) == tried
