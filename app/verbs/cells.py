@@ -12,7 +12,7 @@ from neurogate.plan.plan import Plan
 from neurogate.rtl.export import cells
 from neurogate.rtl.export.bundle import learns, make_bundle
 from neurogate.rtl.export.paperwork import trial_run
-from neurogate.sim.gates import POWER_UP_STATES, check_gates
+from neurogate.sim.power_up import POWER_UP_STATES, check_gates
 from neurogate.verbs.hardware import Hardware, plan_hardware
 from neurogate.verbs.verilog import DEFAULT_NAME, for_a_chip
 
