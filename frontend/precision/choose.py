@@ -122,47 +122,55 @@ def _search(calibration: Calibration, limit: float) -> Widths:
     if calibration.network.on_grid and calibration.on_seen(widest).error == 0:
         return widest  # a kept layer is as wide as its own grid, whatever is offered
     for share in _SHARES:
-        widths = _narrowest(calibration, limit, share)
-        held = calibration.on_held(widths)
-        if _meets(held, limit) and held.likely_error <= limit / _SHARES[0]:
-            return widths
+        common = _narrowest_common(calibration, limit, share)
+        trimmed = _trimmed(calibration, common, limit, share)
+        for widths, most in ((trimmed, limit * _TRIMMING), (common, limit / _SHARES[0])):
+            held = calibration.on_held(widths)
+            if _meets(held, limit) and held.likely_error <= most:
+                return widths
     return widest
 
 
-def _narrowest(calibration: Calibration, limit: float, share: float) -> Widths:
-    """First the narrowest width for all, which sizes the multipliers; then bit by bit."""
-    network, input = calibration.network, calibration.input
-    floor = input.fewest_bits if isinstance(input, InputRanges) else MAX_BITS
+def _fewest_input_bits(calibration: Calibration) -> int:
+    input = calibration.input
+    return input.fewest_bits if isinstance(input, InputRanges) else MAX_BITS
+
+
+def _narrowest_common(calibration: Calibration, limit: float, share: float) -> Widths:
+    """One width for all, which sizes the multipliers; then one for all weights, for the memory."""
 
     def uniform(bits: int) -> Widths:
-        return (max(bits, floor), *_uniform(network, bits)[1:])
+        return max(bits, _fewest_input_bits(calibration)), *_uniform(calibration.network, bits)[1:]
 
-    def passes(widths: Widths, share: float) -> bool:
+    def passes(widths: Widths, share: float = share) -> bool:
         return _likely_meets(calibration.on_seen(widths), limit, share)
 
-    bits = _fewest_bits(lambda bits: passes(uniform(bits), share))
+    bits = _fewest_bits(lambda bits: passes(uniform(bits)))
     if bits > _PACKED_BITS and passes(uniform(_PACKED_BITS), share / _SHARES[0]):
         bits = _PACKED_BITS
     widths = uniform(bits)
-    while widths[1] > MIN_BITS:  # the widest weight sizes the whole weight memory
+    while widths[1] > MIN_BITS:
         narrower = tuple(bits - place % 2 for place, bits in enumerate(widths))
-        if not passes(narrower, share):
+        if not passes(narrower):
             break
         widths = narrower
-    start = calibration.on_seen(widths).likely_error
+    return widths
 
-    def affordable(widths: Widths) -> bool:
-        free = calibration.on_seen(widths).likely_error <= 1.02 * start
-        return passes(widths, share if free else share * _TRIMMING)
 
-    sizes = [layer.weights.size for layer in network.layers]
-    # A weight's bit costs memory as well as logic, so weights go first, the largest layer's first.
+def _trimmed(calibration: Calibration, widths: Widths, limit: float, share: float) -> Widths:
+    """Take single bits off in turn. Weights go first, the largest layer's first."""
+    sizes = [layer.weights.size for layer in calibration.network.layers]
     places = [2 * index + 1 for index in np.argsort(sizes)[::-1]] + [*range(0, len(widths), 2)]
+    floors = [_fewest_input_bits(calibration), *[MIN_BITS] * (len(widths) - 2), max(widths[:-1])]
+    start = calibration.on_seen(widths).likely_error
     while places:
         place = places.pop(0)
+        if widths[place] <= floors[place]:
+            continue
         narrower = (*widths[:place], widths[place] - 1, *widths[place + 1 :])
-        allowed = narrower[place] >= (MIN_BITS if place else floor)
-        if allowed and affordable(narrower):
+        fidelity = calibration.on_seen(narrower)
+        free = fidelity.likely_error <= 1.02 * start
+        if _likely_meets(fidelity, limit, share if free else share * _TRIMMING):
             widths = narrower
             places.append(place)
     return widths
