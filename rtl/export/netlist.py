@@ -13,6 +13,7 @@ from neurogate.rtl.tools import run_yosys, to_rtlil
 
 # Enough to remove what a tied-off port leaves constant, so that unwritten memories become tables.
 # Finding enables and resets would cut registers into pieces, and is left to the user's tools.
+# Amaranth gives each alias of a register its initial value, which trips `opt` until it is cleaned.
 SIMPLIFY = """
 read_rtlil top.il
 hierarchy -top top
@@ -20,6 +21,7 @@ proc -norom
 delete t:$print t:$check
 setattr -set is_port 1 x:*
 flatten -noscopeinfo
+opt_clean
 opt -nodffe -nosdff
 opt_mem
 memory_nordff

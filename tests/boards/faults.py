@@ -28,17 +28,18 @@ class Borrowed:
 
 
 class Noisy(Borrowed):
-    """Spoils one byte in `spacing`, each way. One fault in 25 is a reset or a pulled plug."""
+    """Spoils one byte in `spacing`, each way. A share is resets and pulled plugs."""
 
-    def __init__(self, wire, rng, spacing):
+    def __init__(self, wire, rng, spacing, fatal_share=0.04):
         super().__init__(wire)
+        self.chances = [(1 - fatal_share) / 3] * 3 + [fatal_share / 2] * 2
         self.rng, self.spacing, self.faults, self.fatal = rng, spacing, Counter(), False
 
     def spoil(self, data):
         data = bytearray(data)
         for at in np.flatnonzero(self.rng.random(len(data)) * self.spacing < 1)[::-1]:
             kinds = ["dropped", "flipped", "doubled", "reset", "vanished"]
-            kind = str(self.rng.choice(kinds, p=[0.32, 0.32, 0.32, 0.02, 0.02]))
+            kind = str(self.rng.choice(kinds, p=self.chances))
             self.faults[kind] += 1
             self.fatal |= kind in ("reset", "vanished")
             if kind == "dropped":

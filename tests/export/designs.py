@@ -8,6 +8,7 @@ import pytest
 import neurogate
 from neurogate import Design
 from tests.hopfields import random_hopfield
+from tests.learners import CASES, random_learner
 from tests.networks import random_network
 
 
@@ -21,6 +22,10 @@ def tiny(seed=0):
 
 def memory():
     return Design(random_hopfield(6))
+
+
+def learner():
+    return Design(random_learner(*CASES["rectified"]))
 
 
 def controller():

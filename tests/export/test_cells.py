@@ -5,8 +5,8 @@ import pytest
 
 from neurogate import CheckFailed, DoesNotFit
 from neurogate.rtl.export import cells
-from neurogate.sim.gates import Gates
-from tests.export.designs import controller, icarus, memory, network, tiny, tool
+from neurogate.sim.power_up import Gates
+from tests.export.designs import controller, icarus, learner, memory, network, tiny, tool
 
 LIBRARY = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
 CUT_SHORT = "library (a) { lu_table_template (t) { } cell (INV) { area : 1; pin (A"
@@ -15,7 +15,10 @@ needs_library = pytest.mark.skipif(not LIBRARY.exists(), reason="qflow-tech-osu0
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    return tiny().build(tmp_path_factory.mktemp("cells"), liberty=LIBRARY)
+    """From the library as Windows would save it; the tests judge by the original."""
+    folder = tmp_path_factory.mktemp("cells")
+    (folder / "My Cells.LIB").write_text(LIBRARY.read_text(), "utf-8-sig", newline="\r\n")
+    return tiny().build(folder, liberty=folder / "My Cells.LIB")
 
 
 @needs_library
@@ -55,19 +58,11 @@ def test_icarus_passes_the_gates_from_unknown_values(built):
 
 @needs_library
 @pytest.mark.parametrize(
-    ("design", "options"), [(tiny, {"lanes": 1}), (controller, {}), (memory, {})]
+    ("design", "options"), [(learner, {"lanes": 1}), (controller, {}), (memory, {})]
 )
 def test_every_engine_needs_only_reset(design, options, tmp_path):
     result = design().build(tmp_path, liberty=LIBRARY, **options)
     assert result.samples_checked > 1 and result.gate_equivalents > 500
-
-
-@needs_library
-def test_a_library_saved_on_windows_gives_the_same(built, tmp_path):
-    (tmp_path / "My Cells.LIB").write_text(LIBRARY.read_text(), "utf-8-sig", newline="\r\n")
-    again = tiny().build(tmp_path / "out", liberty=tmp_path / "My Cells.LIB")
-    assert again.netlist.read_bytes() == built.netlist.read_bytes()
-    assert again.critical_path_ns == built.critical_path_ns
 
 
 @needs_library

@@ -20,7 +20,7 @@ from neurogate.rtl.export.netlist import Netlist
 from neurogate.rtl.export.tops import Top
 from neurogate.rtl.export.writer import write_module
 from neurogate.verbs.hardware import plan_hardware
-from tests.export.designs import controller, icarus, memory, network, run_bench, tiny, tool
+from tests.export.designs import controller, icarus, learner, memory, network, run_bench, tiny, tool
 
 CASES = {
     "folded": (network, {"engine": "folded", "lanes": 4}),
@@ -28,6 +28,7 @@ CASES = {
     "unpipelined": (tiny, {"engine": "unrolled", "mhz": 0}),
     "circuit": (controller, {}),
     "hopfield": (memory, {}),
+    "learner": (learner, {"lanes": 1, "bus": True}),
     "bus": (network, {"engine": "folded", "lanes": 4, "bus": True}),
     "tinytapeout": (tiny, {"tinytapeout": True}),
 }
@@ -192,6 +193,7 @@ def test_a_timed_export_answers_in_its_stated_latency(case, spare, tmp_path):
     [
         (network, {"period": 5, "lanes": 2}, InputError, "takes a --period of"),
         (memory, {"period": 10**6}, InputError, "time depends on its samples"),
+        (learner, {"tinytapeout": True}, InputError, "needs its first weights loaded"),
         (network, {"bus": True, "engine": "unrolled"}, InputError, "nothing to load"),
         (network, {"bus": True, "tinytapeout": True}, InputError, "give one"),
         (lambda: network((48, 32, 4)), {"tinytapeout": True}, DoesNotFit, "largest size holds"),

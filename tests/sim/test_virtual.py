@@ -11,8 +11,8 @@ from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.sim.verify import verify_chip
 from neurogate.sim.virtual import virtual_chip
-from tests.boards.faults import Borrowed
-from tests.export.designs import controller, memory
+from tests.boards.faults import Borrowed, Noisy
+from tests.export.designs import controller, learner, memory
 from tests.networks import random_network
 
 SIZES = (9, 6, 3)
@@ -60,8 +60,18 @@ def test_state_lasts_from_step_to_step_and_not_from_host_to_host():
             assert np.array_equal(design.model.answers(np.concatenate(codes)).outputs, expected)
 
 
-def test_a_memory_verifies_on_the_virtual_board(cli, tmp_path):
-    memory().save(tmp_path / "net.ng")
+def test_each_learning_step_counts_once_on_a_noisy_line():
+    model = learner().model
+    with virtual_chip(make_plan(model, wishes=Wishes(lanes=1))) as first:
+        noisy = Noisy(first.port.session.wire, np.random.default_rng(0), 150, fatal_share=0)
+        for _ in range(2):
+            chip = host.attach(noisy, model)
+            assert verify_chip(chip, budget_cycles=10_000).mismatches == 0
+            assert chip.port.session.retries > 5
+
+
+def test_the_command_line_reaches_the_virtual_board(cli, tmp_path):
+    controller().save(tmp_path / "net.ng")
     done = cli("verify", tmp_path / "net.ng", "--on", "virtual", "--json")
     assert (done.status, done.json["mismatches"]) == (0, 0)
 
