@@ -60,7 +60,9 @@ def read_script(plan: Plan | None) -> str:
 def synthesise(read: str, board: Board, folder: Path, *, pads: bool) -> Netlist:
     """`read` is the yosys script that loads the module `top`; `yosys.log` stays in `folder`."""
     family = family_of(board.family)
-    script = f"{read}\n{family.synthesis(board, pads=pads)} -top top -json {NETLIST}\n"
+    # ABC9 takes a wire named `a[4]`, as Amaranth names an array's element, for bit 4 of `a`.
+    script = f"{read}\nrename -hide w:*]\n"
+    script += f"{family.synthesis(board, pads=pads)} -top top -json {NETLIST}\n"
     run_yosys(script, folder, log="yosys.log")
     top = json.loads((folder / NETLIST).read_text())["modules"]["top"]
     cells = top["cells"] = {n: c for n, c in top["cells"].items() if c["type"] != "$scopeinfo"}
