@@ -285,8 +285,8 @@ def _connect(
     group: Group, layer: RealLayer, step: float, tolerance: float, formats: list[Format]
 ) -> Group:
     """Fold the dynamics into the weights, each rounded as coarsely as the tolerance allows."""
-    used = layer.weights.any(axis=0)
-    terms = [term for term, counts in zip(layer.terms, used, strict=True) if counts]
+    used = np.flatnonzero(layer.weights.any(axis=0)).tolist()
+    terms = [layer.terms[column] for column in used]
     reads = tuple(term[0] for term in terms if len(term) == 1)
     products = [_product(term, formats) for term in terms if len(term) > 1]
     sources = [formats[signal] for signal in reads] + [format for _, format in products]

@@ -197,7 +197,8 @@ def _input_names(inputs: _Table, size: int) -> tuple[str, ...]:
 
 def _outputs(top: _Table, names: list[str]) -> tuple[int, ...]:
     chosen = top.need("output") if "output" in top else names[-1]
-    chosen = chosen if isinstance(chosen, list | tuple) and chosen else [chosen]
+    several = isinstance(chosen, list | tuple) and chosen
+    chosen = [str(name) for name in (chosen if several else [chosen])]
     for name in chosen:
         if name not in names:
             raise top.error("output", f"unknown layer {name!r}; {_choices(name, names)}")

@@ -229,12 +229,12 @@ class Circuit(Model):
             for group in self.groups
         ]
 
-    def remarks(self, sample_codes: Codes, result_codes: Codes) -> dict[str, Any]:
+    def remarks(self, samples: Codes, results: Codes) -> dict[str, Any]:
         """Whether a recurrent network settled or oscillates while its last input was held."""
         if not self.recurrent:
             return {}
         formats = [self.formats[signal] for signal in self.output_signals]
-        return behaviour(sample_codes, result_codes, np.array([f.high - f.low for f in formats]))
+        return behaviour(samples, results, np.array([f.high - f.low for f in formats]))
 
     def probes(self, rng: np.random.Generator, count: int) -> tuple[Codes, Codes]:
         """Inputs are held for a while, so that states move far, and now and then reset."""

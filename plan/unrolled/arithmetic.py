@@ -6,7 +6,8 @@ import numpy as np
 
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.narrowing import Narrowing, Rounding
-from neurogate.golden.tables import GUARD_BITS, Symmetry, Table
+from neurogate.golden.tables import GUARD_BITS, INDEX_BITS, Symmetry, Table
+from neurogate.plan.layout import index_bits
 from neurogate.plan.unrolled.ops import (
     Constant,
     EvenTie,
@@ -20,6 +21,7 @@ from neurogate.plan.unrolled.ops import (
 )
 from neurogate.plan.unrolled.sums import linear, shifted, weighted_sums
 
+_LOOKUP_BITS = 7
 _ROUND_PLAYERS = 4  # all pairs of this many scores are compared at once
 
 
@@ -107,16 +109,27 @@ def product_terms(a: Op, b: Op) -> list[tuple[int, Op]]:
 
 def look_up(x: Op, entries: Codes, first: int = 0) -> Op:
     """`entries[x - first]`."""
-    used = entries[x.low - first : x.high - first + 1]
-    if np.array_equal(used, np.arange(x.low, x.high + 1)):
-        return x
-    return Constant(used[0]) if used.min() == used.max() else Lookup(x, used)
+    codes = np.roll(x.format.codes(), x.format.low)  # in the order of their bit patterns
+    codes = np.clip(codes, x.low, x.high)
+    rows = entries[codes - first]
+    return x if np.array_equal(rows, codes) else _choose_row(x, rows)
+
+
+def _choose_row(x: Op, rows: Codes) -> Op:
+    """The row that the low bits of `x` name. Halves of a large table can have their own stage."""
+    bits = index_bits(len(rows))
+    if rows.min() == rows.max():
+        return Constant(rows[0])
+    if bits <= _LOOKUP_BITS:
+        return Lookup(Field(x, 0, bits), rows)
+    lower, upper = (_choose_row(x, half) for half in np.split(rows, 2))
+    return select(Field(x, bits - 1, 1), upper, lower)
 
 
 def activate(x: Op, table: Table | None) -> Op:
     if table is None:
         return x
-    if not table.interpolates or x.high - x.low < len(table.knots):
+    if not table.interpolates or x.bits <= INDEX_BITS:
         return look_up(x, table.outputs, table.input.low)
     fraction_bits = table.fraction_bits
     negative = Constant(0) if table.symmetry == Symmetry.NONE else less(x, Constant(0))

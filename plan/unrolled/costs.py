@@ -50,7 +50,7 @@ def nanoseconds(op: Op) -> float:
         case EvenTie():
             return _LUT_NS * _lut_levels(op.shift + 1)
         case Lookup():
-            return _LUT_NS * (1 + max(0, op.operands[0].bits - 4) * 0.45)
+            return _LUT_NS * (1 + max(0, op.operands[0].bits - 4) * 0.7)
         case Scramble():
             return 2 * _LUT_NS
         case Select() if op.bits == 1:

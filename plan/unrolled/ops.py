@@ -153,7 +153,7 @@ class EvenTie(Op):
 
 
 class Lookup(Op):
-    """`entries[x - x.low]`."""
+    """`entries[x]`."""
 
     def __init__(self, x: Op, entries: Codes) -> None:
         self.entries = entries

@@ -40,12 +40,12 @@ class UnrolledPlan(Plan):
     result_fields: tuple[Field, ...]
 
     @cached_property
-    def sample(self) -> Layout:
+    def sample(self) -> Layout:  # pyright: ignore[reportIncompatibleMethodOverride]
         field = Field("x", self.model.input.format, self.model.input.size)
         return Layout((field,), field.bits)
 
     @cached_property
-    def result(self) -> Layout:
+    def result(self) -> Layout:  # pyright: ignore[reportIncompatibleMethodOverride]
         return Layout(self.result_fields, sum(field.bits for field in self.result_fields))
 
     @property
@@ -62,7 +62,7 @@ class UnrolledPlan(Plan):
         return (self.mhz,)
 
     @cached_property
-    def resources(self) -> Resources:
+    def resources(self) -> Resources:  # pyright: ignore[reportIncompatibleMethodOverride]
         return estimate.resources(self.schedule, self.target.family, self.result.bits, self.skid)
 
     @property

@@ -91,7 +91,8 @@ def _earliest(ops: list[Op], times: dict[Op, float], budget: float) -> dict[Op, 
 def _latest(early: Schedule, times: dict[Op, float], budget: float) -> dict[Op, int]:
     """The same pass backwards. States are still written early, which keeps their loops short."""
     last = early.depth - 1
-    due = dict.fromkeys(early.stage, (0, 0.0))  # stages before the last, and time before its end
+    # When each value is due: stages before the last, and time before the end of that stage.
+    due: dict[Op, tuple[int, float]] = dict.fromkeys(early.stage, (0, 0.0))
     for state in early.states:
         due[state.next] = (last - early.stage[state.next], 0.0)
     stage = {}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Value
 
 from neurogate.golden.circuit import SCRAMBLE_SHIFTS
@@ -54,10 +53,7 @@ def logic(m: Module, op: ops.Op, operands: Sequence[Any], name: str, *, chained:
             x = wire(m, x ^ x.shift_right(right), name=f"{name}_b", shape=op.bits)
             return x ^ x.shift_left(left_again)
         case ops.Lookup():
-            source = op.operands[0]
-            codes = np.clip(source.format.codes(), source.low, source.high)
-            entries = np.roll(op.entries[codes - source.low], source.format.low)
-            return logic_table(x.as_unsigned(), entries.tolist(), op.bits)
+            return logic_table(x, op.entries.tolist(), op.bits)
     raise TypeError(f"{type(op).__name__} has no logic")
 
 

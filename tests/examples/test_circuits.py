@@ -67,3 +67,12 @@ def test_the_continuous_hopfield_network_recalls_as_its_energy_falls(tmp_path):
     assert energy[-1] < energy[0] - 1
     continuous_hopfield.main(tmp_path / "energy.png")
     assert (tmp_path / "energy.png").stat().st_size
+
+
+def test_a_circuit_steps_and_resets_on_a_virtual_board():
+    design, seen = neurogate.import_model(FOLDER / "oscillator.toml"), {}
+    for on in ("golden", "virtual"):
+        with design.open(on=on, board="icebreaker") as chip:
+            seen[on] = [chip.step(0.5, reset=step == 5).item() for step in range(10)]
+    assert seen["virtual"] == seen["golden"]
+    assert seen["virtual"][:5] == seen["virtual"][5:] == sorted(set(seen["virtual"]))

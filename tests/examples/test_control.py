@@ -1,5 +1,6 @@
 import numpy as np
 
+from benchmarks.pendulum import controller
 from examples import pendulum, pid
 
 
@@ -16,3 +17,9 @@ def test_the_trained_controller_meets_the_specification_with_no_jitter(tmp_path)
     assert len(latencies) == 1
     assert None not in latencies
     assert (tmp_path / "pendulum.png").stat().st_size
+
+
+def test_a_third_partys_controller_meets_its_specification(shared_data):
+    design, _ = controller(shared_data / "onnx" / "arch_single_pendulum.onnx")
+    window = pendulum.specified(pendulum.close_loop(design, 1, on="sim", engine="folded")[0])
+    assert 0 <= window.min() <= window.max() <= 1

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from amaranth.sim import Simulator
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ from neurogate.golden.network import Layer, Network
 from neurogate.golden.tables import Table
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
+from neurogate.rtl.ports import make_engine
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
 from tests.networks import random_network
@@ -63,11 +65,12 @@ def test_every_code_rounds_and_clips_as_golden(rounding, limits):
     ("kind", "source"),
     [
         ("tanh", Format(11, scale=2**-8)),
+        ("tanh", Format(8, scale=2**-5)),
         ("gaussian", Format(9, scale=2**-7)),
         ("sigmoid", Format(10, False, 2**-7)),
     ],
 )
-def test_interpolating_tables_match_on_every_code(kind, source):
+def test_tables_match_on_every_code(kind, source):
     table = Table.of(Activation(kind), source, Format(11, scale=2**-10))
     network = one_layer([[1]], source, Narrowing.to(source), table=table)
     check(network, source.codes()[:, np.newaxis], mhz=0, cycles=5)
@@ -154,3 +157,24 @@ def test_a_delay_takes_a_sample_every_clock(steps):
     inputs = {"size": 1, "range": [-1, 1]}
     circuit = describe_circuit({"step": 1, "bits": 6, "input": inputs, "layer": layers})
     assert check(circuit, cycles=150).cycles_per_sample == 1
+
+
+@pytest.mark.parametrize("mhz", [None, 0])
+def test_back_pressure_is_registered_unless_there_is_one_stage(mhz):
+    engine = make_engine(make_plan(random_network((2, 2)), wishes=Wishes("unrolled", mhz=mhz)))
+    seen = []
+
+    async def bench(ctx):
+        ctx.set(engine.i.valid, 1)
+        await ctx.tick().repeat(engine.plan.latency_cycles + 1)
+        seen.append(ctx.get(engine.i.ready))
+        ctx.set(engine.o.ready, 1)
+        seen.append(ctx.get(engine.i.ready))
+        await ctx.tick()
+        seen.append(ctx.get(engine.i.ready))
+
+    simulator = Simulator(engine)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
+    assert seen == [0, mhz == 0, 1]
