@@ -1,5 +1,7 @@
 """Storage rules: the weights that make patterns the resting states of a Hopfield network."""
 
+from contextlib import nullcontext
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +22,8 @@ def storkey(spins: Reals) -> Reals:
     """Hebb's rule, less what the weights so far already say of each pattern."""
     size = spins.shape[1]
     weights = np.zeros((size, size))
-    with progress.task("Storing", len(spins)) as advance:
+    slow = len(spins) * weights.size > 10**8
+    with progress.task("Storing", len(spins)) if slow else nullcontext(lambda _: None) as advance:
         for x in spins:
             part = (x / 2 - weights @ x) / size
             weights *= 1 + 2 / size
