@@ -178,3 +178,8 @@ def test_back_pressure_is_registered_unless_there_is_one_stage(mhz):
     simulator.add_testbench(bench)
     simulator.run()
     assert seen == [0, mhz == 0, 1]
+
+
+def test_stochastic_neurons_fire_as_golden_under_stalls():
+    layer = {"size": 2, "stochastic": True, "weights": {"input": [[1], [-2]]}}
+    check(describe_circuit({"bits": 6, "input": {"size": 1, "range": [-1, 1]}, "layer": [layer]}))
