@@ -19,9 +19,9 @@ _BLOCKS_18K = (
     BlockShape(16384, 1, 1),
 )
 _OVERHEADS = {
-    "ice40": Resources(lut=880, ff=560, bram=6),
-    "ecp5": Resources(lut=700, ff=520, bram=3),
-    "gowin": Resources(lut=700, ff=520, bram=3),
+    "ice40": Resources(lut=760, ff=560, bram=6),
+    "ecp5": Resources(lut=520, ff=560, bram=3),
+    "gowin": Resources(lut=660, ff=560, bram=3),
 }
 """The link, the flash reader and the reset, as measured."""
 

@@ -1,33 +1,65 @@
-"""What a folded engine takes of a chip: blocks exactly, logic roughly."""
+"""What a folded engine takes of a chip: blocks exactly, logic to within a fifth.
+
+Logic is counted as an ECP5's LUTs and flip-flops, fitted to synthesised engines, and then turned
+into the target's cells. `python -m benchmarks.boards` holds it against nextpnr's counts.
+"""
+
+from dataclasses import replace
 
 from neurogate.golden.formats import MAX_BITS
+from neurogate.golden.tables import Table
 from neurogate.plan.folded.geometry import Geometry
 from neurogate.plan.latency import LOGIC_TABLE_BITS
 from neurogate.plan.memory import RamShape, ram_cost
 from neurogate.plan.target import Resources, Target
 
+# Cells per LUT and per flip-flop. An iCE40's cell holds one of each, but many are only half used.
+_CELLS = {"ice40": (0.55, 0.8), "gowin": (1.31, 0.0)}
+
 
 def estimate(geometry: Geometry, target: Target) -> Resources:
     sizing = geometry.sizing
-    shared = ram_cost(geometry.weight_ram, target) + ram_cost(geometry.neuron_ram, target)
-    row_bits, layers = geometry.weight_ram.width, len(geometry.sizes) - 1
-    limits = 2 * geometry.limit_bits * layers
-    control = Resources(lut=300 + row_bits + limits + 4 * sizing.width, ff=400 + row_bits + limits)
-    return shared + control + _slot(geometry, target) * sizing.slots
+    cost = _shared(geometry, target) + _slot(geometry, target) * sizing.slots
+    per_lut, per_ff = _CELLS.get(target.family, (1.0, 0.0))
+    products = target.multipliers(sizing.width, sizing.weight_bits, sizing.data_bits)
+    if geometry.gains:
+        products += target.multipliers(1, geometry.sum_bits, MAX_BITS + 1)
+    products *= sizing.slots
+    # Multipliers in logic are counted in cells already, with their registers.
+    ffs = cost.ff + (0 if products.lut else products.ff)
+    return replace(cost, lut=round(per_lut * cost.lut + per_ff * ffs)) + products
+
+
+def _shared(geometry: Geometry, target: Target) -> Resources:
+    memories = ram_cost(geometry.weight_ram, target) + ram_cost(geometry.neuron_ram, target)
+    rows = geometry.weight_ram.width + geometry.neuron_ram.width
+    limits = 2 * geometry.limit_bits * len(geometry.roundings)
+    counters = geometry.weight_ram.depth.bit_length()
+    lanes = geometry.sizing.width
+    logic = Resources(
+        lut=60 + rows + 5 * limits // 2 + 12 * counters + 4 * lanes,
+        ff=20 + 8 * rows // 3 + limits + 16 * counters + 3 * lanes,
+    )
+    return memories + logic
 
 
 def _slot(geometry: Geometry, target: Target) -> Resources:
     sizing = geometry.sizing
-    cost = target.multipliers(sizing.width, sizing.weight_bits, sizing.data_bits)
-    cost += ram_cost(geometry.vector_ram, target) + ram_cost(geometry.queue_ram, target)
-    if geometry.gains:
-        cost += target.multipliers(1, geometry.sum_bits, MAX_BITS + 1)
-    for table in geometry.tables:
-        entry_bits = sum(format.bits for format in table.entry_formats)
-        if table.input.bits > LOGIC_TABLE_BITS:
-            cost += ram_cost(RamShape(table.storage_bits // entry_bits, entry_bits), target)
-        adders = (table.fraction_bits + 4) * 2 * MAX_BITS * table.interpolates
-        cost += Resources(lut=adders + table.output.bits, ff=adders)
-    tree = sizing.width * (sizing.weight_bits + sizing.data_bits + 2)
-    logic = tree + 11 * geometry.scaled_bits + 5 * sizing.result_bits * geometry.classifies
-    return cost + Resources(lut=logic, ff=logic)
+    cost = ram_cost(geometry.vector_ram, target) + ram_cost(geometry.queue_ram, target)
+    cost = sum((_table(table, target) for table in geometry.tables), cost)
+    tree = (sizing.width - 1) * (sizing.weight_bits + sizing.data_bits + 2)
+    winner = 4 * sizing.result_bits * geometry.classifies
+    scaled = geometry.scaled_bits
+    return cost + Resources(
+        lut=3 * tree // 2 + 10 * scaled + winner, ff=tree + 28 * scaled // 3 + winner
+    )
+
+
+def _table(table: Table, target: Target) -> Resources:
+    entry_bits = sum(format.bits for format in table.entry_formats)
+    if table.input.bits > LOGIC_TABLE_BITS:
+        cost = ram_cost(RamShape(table.storage_bits // entry_bits, entry_bits), target)
+    else:
+        cost = Resources(lut=table.storage_bits // 8, ff=entry_bits)
+    adders = (table.fraction_bits + 4) * table.output.bits * table.interpolates
+    return cost + Resources(lut=2 * adders + table.output.bits, ff=4 * adders)
