@@ -57,9 +57,10 @@ class Chip:
         region = self.plan.region(name)
         self.port.write(region.base + first_row * region.stride, region.words(rows))
 
-    def read(self, name: str) -> Codes:
+    def read(self, name: str, first_row: int = 0, rows: int | None = None) -> Codes:
         region = self.plan.region(name)
-        return region.codes(self.port.read(region.base, region.rows * region.stride))
+        count = (region.rows - first_row if rows is None else rows) * region.stride
+        return region.codes(self.port.read(region.base + first_row * region.stride, count))
 
     def compute(
         self, codes: Codes, flags: Codes | None = None, stalls: Stalls = Stalls()

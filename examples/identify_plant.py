@@ -39,7 +39,9 @@ def main(picture: str = "identify_plant.png") -> tuple[float, float]:
     with untaught(ranges[:, :2], ranges[:, 2]).open(on="sim", board="icebreaker") as chip:
         actual, before = predictions()
         y, misses = 0.0, []
-        for u in rng.uniform(-1, 1, STEPS):
+        for step, u in enumerate(rng.uniform(-1, 1, STEPS)):
+            if step == STEPS * 3 // 4:
+                chip.rate /= 4  # smaller steps settle nearer
             following = plant(y, u)
             misses.append(chip.learn([y, u], following)[0] - following)
             y = following

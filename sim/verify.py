@@ -9,6 +9,7 @@ from neurogate.boards.chip import Chip, Stalls
 from neurogate.golden.formats import Codes
 
 _LISTED = 10
+_READ_CYCLES = 64  # of the budget, per word read back
 _STALLS = {"a slow source": Stalls(0.6, 0.1, seed=1), "a slow sink": Stalls(0.05, 0.9, seed=2)}
 
 
@@ -84,6 +85,7 @@ def verify_chip(
             names = plan.region(name).layout.names()
             _compare(result, f"region '{name}' after {stimulus}", names, rows, chip.read(name))
 
+    _read_back(chip, result, budget_cycles)
     if codes is not None:
         check("data", codes, flags, None)
     probes, probe_flags = plan.model.probes(rng, count)
@@ -98,6 +100,16 @@ def verify_chip(
             probe_flags = np.concatenate([some_flags, probe_flags])
         check(stimulus, probes, probe_flags, stalls)
     return result
+
+
+def _read_back(chip: Chip, result: Verification, budget_cycles: int) -> None:
+    """The addressed port must give back what was loaded: each region's first and last rows."""
+    for name, rows in chip.plan.contents().items():
+        region = chip.plan.region(name)
+        count = min(len(rows), 1 + budget_cycles // (_READ_CYCLES * region.stride))
+        for first in sorted({0, len(rows) - count}):
+            got, where = chip.read(name, first, count), f"region '{name}' from row {first}"
+            _compare(result, where, region.layout.names(), rows[first : first + count], got)
 
 
 def _compare(

@@ -15,7 +15,7 @@ CASES = {
     "deep": (Rule.BACKPROP, (5, 4, 3, 2), ("relu", "tanh", "sigmoid")),
     "unsloped": (Rule.BACKPROP, (2, 7, 1), ("linear", "linear")),
     "lms": (Rule.DELTA, (4, 2), ("linear",)),
-    "rectified": (Rule.DELTA, (1, 1), ("relu",)),
+    "rectified": (Rule.DELTA, (1, 4), ("relu",)),
     "perceptron": (Rule.PERCEPTRON, (4, 3), ("threshold",)),
     "hebb": (Rule.HEBB, (4, 2), ()),
     "oja": (Rule.HEBB, (4, 2), ("decay",)),

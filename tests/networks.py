@@ -9,6 +9,9 @@ from neurogate.golden.formats import Coding, Format
 from neurogate.golden.narrowing import Narrowing, Rounding
 from neurogate.golden.network import Layer, Network
 from neurogate.golden.tables import Table
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Wishes
+from neurogate.plan.target import PORTABLE
 
 
 def activation_stage(kind, bits, rounding, table_bits):
@@ -71,3 +74,8 @@ def random_network(
     labels = tuple(f"class {k}" for k in range(max(2, sizes[-1]))) if classifier else ()
     coding = Coding.uniform(input_format, sizes[0])
     return Network(coding, tuple(layers), Coding.uniform(source, sizes[-1]), labels=labels)
+
+
+def folded_plan(network, width, slots=1):
+    own = make_plan(network, PORTABLE, Wishes("folded", lanes=1)).settings
+    return make_plan(network, PORTABLE, Wishes("folded", settings=(width, slots, *own[2:])))

@@ -40,7 +40,7 @@ def test_it_stops_at_the_error_and_shows_its_curve(cli, xor, tmp_path):
 
 
 def test_digits_are_learned_wholly_in_hardware_that_fits_the_icebreaker(digits):
-    design = neurogate.learn(digits, rule="backprop", epochs=4, on="sim", board="icebreaker")
+    design = neurogate.learn(digits, rule="backprop", epochs=8, on="sim", board="icebreaker")
     assert design.report["accuracy"] >= 0.95
     assert design.report["accuracy"] == pytest.approx(design.report["float_accuracy"], abs=0.01)
     result = design.verify((digits[0][:50], digits[1][:50]), board="icebreaker")

@@ -13,12 +13,7 @@ from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
-from tests.networks import random_network
-
-
-def folded(network, width, slots=1):
-    own = make_plan(network, PORTABLE, Wishes("folded", lanes=1)).settings
-    return make_plan(network, PORTABLE, Wishes("folded", settings=(width, slots, *own[2:])))
+from tests.networks import folded_plan, random_network
 
 
 def assert_exact(plan, on, budget_cycles=200):
@@ -47,7 +42,7 @@ networks = st.builds(
 @settings(max_examples=25)
 @given(networks, st.integers(1, 6), st.integers(1, 2))
 def test_any_network_on_any_lanes_matches_in_codes_and_cycles(network, width, slots):
-    assert_exact(folded(network, width, slots), "amaranth")
+    assert_exact(folded_plan(network, width, slots), "amaranth")
 
 
 @pytest.mark.parametrize(
@@ -56,13 +51,13 @@ def test_any_network_on_any_lanes_matches_in_codes_and_cycles(network, width, sl
     ids=["one of each", "held up by results", "held up by samples", "loading gives way"],
 )
 def test_cycles_are_exact_whatever_limits_the_rate(sizes, width, slots):
-    assert_exact(folded(random_network(sizes, classifier=True), width, slots), "amaranth", 500)
+    assert_exact(folded_plan(random_network(sizes, classifier=True), width, slots), "amaranth", 500)
 
 
 @pytest.fixture(scope="module")
 def paired():
     network = random_network((37, 21, 13, 5), activations=("relu", "tanh"), classifier=True)
-    return folded(network, 8, 2)
+    return folded_plan(network, 8, 2)
 
 
 def test_compiled_simulation_is_exact(paired):

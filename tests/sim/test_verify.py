@@ -31,8 +31,8 @@ def test_one_wrong_bias_is_named_by_sample_output_and_cycle(plan, on):
     neurons[5, 0] += 1 << neurons[5, 1]
     with simulate(plan, on) as chip:
         chip.write("neurons", neurons)
-        result = verify_chip(chip, np.zeros((2, 5), np.int64), budget_cycles=0)
-    first = result.first_mismatches[0]
+        result = verify_chip(chip, np.zeros((1, 5), np.int64), budget_cycles=0)
+    first = next(each for each in result.first_mismatches if each.stimulus == "data")
     assert (first.sample, first.output, first.cycle) == (0, "y[1]", plan.latency_cycles)
     assert first.got == first.expected + 1
 

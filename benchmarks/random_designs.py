@@ -1,0 +1,80 @@
+"""The long run of the property-based tests: random designs, engines, lanes, widths and stalls."""
+
+from collections import Counter
+from multiprocessing import Pool
+
+import numpy as np
+
+from benchmarks.common import parser, report
+from neurogate.golden.activations import ACTIVATIONS
+from neurogate.golden.errors import CheckFailed
+from neurogate.golden.narrowing import Rounding
+from neurogate.plan.choose import make_plan
+from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.target import PORTABLE
+from neurogate.sim.backends import simulate
+from neurogate.sim.verify import verify_chip
+from tests.hopfields import random_hopfield
+from tests.learners import CASES, learning_plan, random_learner
+from tests.networks import folded_plan, random_network
+
+SHARES = {"unrolled": 0.5, "folded": 0.4, "hopfield": 0.06, "learning": 0.04}
+
+
+def random_plan(kind: str, seed: int) -> Plan:
+    rng = np.random.default_rng([seed, 1])
+
+    def between(low: int, high: int) -> int:
+        return int(rng.integers(low, high + 1))
+
+    if kind == "hopfield":
+        model = random_hopfield(between(2, 7), between(2, 6), seed=seed, sweeps=between(0, 2))
+        return make_plan(model, PORTABLE, Wishes())
+    if kind == "learning":
+        learner = random_learner(*CASES[rng.choice(sorted(CASES))], seed=seed)
+        return learning_plan(learner, width=between(1, 5), bulk=bool(between(0, 1)))
+    network = random_network(
+        [between(1, 6 if kind == "folded" else 4) for _ in range(between(2, 4))],
+        seed=seed,
+        activations=rng.choice(ACTIVATIONS, between(1, 3)).tolist(),
+        bits=between(2, 16),
+        weight_bits=between(1, 16),
+        output_bits=between(2, 30),
+        table_bits=int(rng.choice([3, 4, 5, 6, 8, 11], p=[0.3, 0.3, 0.2, 0.1, 0.05, 0.05])),
+        signed_input=bool(between(0, 1)),
+        rounding=Rounding(rng.choice(list(Rounding))),
+        gains=between(0, 3) == 0,
+        classifier=bool(between(0, 1)),
+    )
+    if kind == "folded":
+        return folded_plan(network, width=between(1, 6), slots=between(1, 2))
+    return make_plan(network, PORTABLE, Wishes("unrolled", mhz=float(rng.choice([0, 60, 170]))))
+
+
+def trial(seed: int) -> tuple[str, int]:
+    kind = str(np.random.default_rng(seed).choice(list(SHARES), p=list(SHARES.values())))
+    try:
+        with simulate(random_plan(kind, seed), "amaranth") as chip:
+            result = verify_chip(chip, budget_cycles=0, seed=seed)
+        wrong, first = result.mismatches, result.first_mismatches[:1]
+    except CheckFailed as error:
+        wrong, first = 1, [error]
+    if wrong:
+        print(f"{kind}, seed {seed}: {first[0]}", flush=True)
+    return kind, wrong
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--designs", type=int, default=2000)
+    arguments.add_argument("--processes", type=int)
+    options = arguments.parse_args()
+    with Pool(options.processes) as pool:
+        trials = pool.map(trial, range(options.designs), chunksize=10)
+    for kind, count in Counter(kind for kind, _ in trials).items():
+        report(f"{kind} designs", count)
+    report("mismatches", sum(wrong for _, wrong in trials), "", "0")
+
+
+if __name__ == "__main__":
+    main()
