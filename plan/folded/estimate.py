@@ -17,9 +17,10 @@ from neurogate.plan.target import Resources, Target
 _CELLS = {"ice40": (0.55, 0.8), "gowin": (1.31, 0.0)}
 
 
-def estimate(geometry: Geometry, target: Target) -> Resources:
+def estimate(geometry: Geometry, target: Target, extra: Resources = Resources()) -> Resources:
+    """`extra` is what an extension of the engine adds, counted alike."""
     sizing = geometry.sizing
-    cost = _shared(geometry, target) + _slot(geometry, target) * sizing.slots
+    cost = _shared(geometry, target) + _slot(geometry, target) * sizing.slots + extra
     per_lut, per_ff = _CELLS.get(target.family, (1.0, 0.0))
     products = target.multipliers(sizing.width, sizing.weight_bits, sizing.data_bits)
     if geometry.gains:

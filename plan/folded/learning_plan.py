@@ -21,8 +21,9 @@ from neurogate.plan.layout import Field, Layout, Region
 from neurogate.plan.memory import ram_cost
 from neurogate.plan.target import Resources
 
-_LANE_LOGIC = Resources(lut=100, ff=150)  # operand choice, the update's adder, write-back
-_STEP_LOGIC = Resources(lut=600, ff=700)
+_LANE_LOGIC = Resources(lut=70, ff=130)  # operand choice, the update's adder, write-back
+_STEP_LOGIC = Resources(lut=500, ff=600)
+_SCALAR_LOGIC = Resources(ff=120)  # the stages around each scalar multiplier
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +46,11 @@ class LearningPlan(FoldedPlan):
     @cached_property
     def resources(self) -> Resources:
         geometry, target = self.geometry, self.target
-        cost = estimate(geometry, target) + _STEP_LOGIC + _LANE_LOGIC * geometry.lanes
-        cost += target.multipliers(1, WORD.bits, WORD.bits) * geometry.scalar_multipliers
-        return sum((ram_cost(shape, target) for shape in geometry.scalar_rams.values()), cost)
+        rams = (ram_cost(shape, target) for shape in geometry.scalar_rams.values())
+        extra = sum(rams, _STEP_LOGIC + _LANE_LOGIC * geometry.lanes)
+        extra += _SCALAR_LOGIC * geometry.scalar_multipliers
+        scalars = target.multipliers(1, WORD.bits, WORD.bits) * geometry.scalar_multipliers
+        return estimate(geometry, target, extra) + scalars
 
     def unplaced_regions(self) -> list[Region]:
         phases = Field("phases", Format(PHASE_BITS, signed=False), len(self.model.phases))

@@ -109,7 +109,7 @@ def prove_stream_rules(folder, dut, data, bits, cycles, *, holds=True):
 
 
 def passing_engine(wishes):
-    network = random_network((1, 1), bits=2, output_bits=2)
+    network = random_network((1, 1), bits=2, activations=("linear",))
     zero = np.zeros(1, np.int64)
     layer = replace(network.layers[0], weights=zero[:, None] + 1, biases=zero, shifts=zero)
     return make_engine(make_plan(replace(network, layers=(layer,)), PORTABLE, wishes))
