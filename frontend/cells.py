@@ -12,6 +12,9 @@ from neurogate.golden.formats import Reals
 
 Texts = NDArray[np.str_]
 
+MAX_TEXT = 200
+"""Characters of a cell that count: in an array, every cell takes the room of the longest."""
+
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -88,7 +91,7 @@ def spell(values: NDArray) -> Texts:
 def _spell_one(value: object) -> str:
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(value).removesuffix(".0")
-    text = str(value).strip()
+    text = str(value).strip()[:MAX_TEXT]
     return "" if value is None or text in ("<NA>", "NaT") else text
 
 

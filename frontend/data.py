@@ -73,6 +73,8 @@ def read_training(
     choice between classification and regression.
     """
     check_task(task)
+    if isinstance(data, Dataset):
+        return data
     source, y = open_data(data)
     if isinstance(source, np.ndarray):
         source = _finite(source.reshape(len(source), -1))
@@ -109,6 +111,8 @@ def read_inputs(
     labels: tuple[str, ...] = (),
 ) -> Dataset:
     """`size` inputs per sample: matched by name to `columns` if both have names, else in order."""
+    if isinstance(data, Dataset):
+        return data
     source, y = open_data(data)
     answers = None if y is None else _beside(y)
     if isinstance(source, np.ndarray):

@@ -1,8 +1,6 @@
 """Whatever a user gives as DATA, opened as a table or as arrays."""
 
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.table import Table, from_columns
+from neurogate.frontend.table import Table, check_size, from_columns
 from neurogate.golden.errors import InputError
 
 Data = Any
@@ -76,17 +74,21 @@ def _read_file(path: Path) -> Any:
         from neurogate.frontend.table_files import read_table
 
         return read_table(path)
+    check_size(0, 0, path.stat().st_size)
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return loaded
+            check_size(0, 0, sum(member.file_size for member in loaded.zip.infolist()))
             keys = {key.lower(): key for key in loaded.files}
             if "x" in keys:
                 return loaded[keys["x"]], loaded[keys["y"]] if "y" in keys else None
             if len(keys) == 1:
                 return loaded[loaded.files[0]]
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except Exception as error:  # numpy and zipfile raise a dozen kinds on a damaged file
         raise InputError(
             f"{path} is damaged, or holds Python objects, which are never loaded; "
             "save plain arrays of numbers or text with numpy.save or numpy.savez"

@@ -14,6 +14,18 @@ from neurogate.frontend.cells import Texts
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 
+MAX_BYTES = 2**32
+MAX_COLUMNS = 2**14
+MAX_CELLS = 2**28
+
+
+def check_size(rows: int, columns: int, unpacked_bytes: int = 0) -> None:
+    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS or unpacked_bytes > MAX_BYTES:
+        raise InputError(
+            f"the data is too large: the limits are {MAX_BYTES >> 30} GiB unpacked and, for a "
+            f"table, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Give a part of it"
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Table:

@@ -15,11 +15,12 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from neurogate.frontend import cells
 from neurogate.frontend.cells import Texts
-from neurogate.frontend.table import Table, from_columns, positional_names
+from neurogate.frontend.table import Table, check_size, from_columns, positional_names
 from neurogate.golden.errors import InputError
 
 _SEPARATORS = "\t;,| "
 _HEAD_ROWS = 50
+_MAX_LINE = 2**24  # read in pieces; DuckDB refuses a line that long
 
 
 def read_table(path: Path) -> Table:
@@ -50,11 +51,18 @@ def _tidy_copy(path: Path, copy: Path) -> Path:
         opener(path, "rt", encoding="utf-8-sig") as lines,
         copy.open("w", encoding="utf-8") as tidy,
     ):
-        tidy.writelines("\n" if line.isspace() or line.startswith("# ") else line for line in lines)
+        size = count = width = 0
+        while line := lines.readline(_MAX_LINE):
+            size, count = size + len(line), count + 1
+            if count <= _HEAD_ROWS and '"' not in line:
+                width = max(width, *map(line.count, _SEPARATORS[:-1]))
+            check_size(count, width + 1, size)
+            tidy.write("\n" if line.isspace() or line.startswith("# ") else line)
     return copy
 
 
 def _read_parquet(relation: DuckDBPyRelation) -> Table:
+    check_size(*relation.shape)
     columns = []
     for column in relation.fetchnumpy().values():
         values: Any = column
@@ -109,7 +117,7 @@ def _read_csv(database: DuckDBPyConnection, path: Path) -> Table:
 
     @cache
     def texts(index: int) -> Texts:
-        query = f"SELECT coalesce({keys[kept[index]]}, '') AS text {body}"
+        query = f"SELECT left(coalesce({keys[kept[index]]}, ''), {cells.MAX_TEXT}) AS text {body}"
         return cells.spell(np.asarray(database.sql(query).fetchnumpy()["text"]).astype(str))
 
     names = tuple(header[index] for index in kept) if header else positional_names(len(kept))

@@ -28,11 +28,11 @@ Task = Annotated[
 _SHARES = ("accuracy", "float_accuracy", "agreement", "tolerance", "error", "own_error")
 
 
-def sizes(text: str) -> list[int]:
+def sizes(text: str, usage: str = "--hidden takes layer sizes such as 64,32") -> list[int]:
     try:
         return [int(size) for size in text.replace(",", " ").split()]
     except ValueError as error:
-        raise InputError(f"--hidden takes layer sizes such as 64,32, not '{text}'") from error
+        raise InputError(f"{usage}, not '{text}'") from error
 
 
 def in_percent(facts: dict[str, Any]) -> dict[str, Any]:

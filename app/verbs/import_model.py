@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from neurogate.design import Design
+from neurogate.frontend.data import Dataset
+from neurogate.frontend.floats import FloatNetwork
 from neurogate.frontend.importers.model import read_calibration, read_model
 from neurogate.frontend.precision.choose import check_precision, choose_formats
 from neurogate.frontend.quality import compare
@@ -46,5 +48,11 @@ def import_model(
             f"{network.input_size} values per sample"
         )
     network, samples = read_calibration(network, calibrate, target, task)
+    return to_design(network, samples, bits, tolerance)
+
+
+def to_design(
+    network: FloatNetwork, samples: Dataset, bits: int | None, tolerance: float | None
+) -> Design:
     model, precision = choose_formats(network, samples.x, bits=bits, tolerance=tolerance)
     return Design(model, compare(model, network, samples) | {"target": samples.target} | precision)

@@ -17,7 +17,15 @@ from onnx.reference import ReferenceEvaluator
 from neurogate.frontend import cells
 from neurogate.frontend.floats import FloatNetwork
 from neurogate.frontend.importers import qonnx
-from neurogate.frontend.importers.chain import Affine, Chain
+from neurogate.frontend.importers.chain import MAX_WIDTH, Affine, Chain
+from neurogate.frontend.importers.onnx_operators import (
+    Unsupported,
+    apply,
+    check_growth,
+    is_integer,
+    linear_grid,
+    widened,
+)
 from neurogate.golden.activations import Activation
 from neurogate.golden.design import Column
 from neurogate.golden.errors import InputError
@@ -32,8 +40,6 @@ _SELECTING = {"Slice", "Split", "Gather", "ArrayFeatureExtractor"}
 _OTHER_AFFINE = {"Neg", "Scaler", "Expand", "Pad", "ReduceSum", "ReduceMean", "GlobalAveragePool"}
 _AFFINE = _ARITHMETIC | _REINDEXING | _SELECTING | _OTHER_AFFINE
 _TAIL = _REINDEXING | {"ArgMax", "ZipMap", "Cast", "Gather", "ArrayFeatureExtractor"}
-_ACTIVATIONS = {"Sigmoid": "sigmoid", "Tanh": "tanh", "Sign": "bipolar"}
-_ROUNDINGS = {"Floor": Rounding.FLOOR, "Ceil": Rounding.CEILING, "Round": Rounding.HALF_EVEN}
 _ADVICE = (
     "Import takes fully connected layers in a row, with Relu, LeakyRelu, PRelu, Clip, HardSigmoid, "
     "Sigmoid, Tanh or Sign between them and perhaps Softmax or ArgMax at the end. Retrain with "
@@ -42,10 +48,6 @@ _ADVICE = (
 _TAIL_VALUE = object()
 """Stands for any tensor after a softmax or an argmax."""
 _log = logging.getLogger("neurogate")
-
-
-class _Unsupported(Exception):
-    pass
 
 
 def load_onnx(path: Path) -> onnx.ModelProto:
@@ -91,7 +93,7 @@ class _Tracer:
     def network(self) -> FloatNetwork:
         try:
             self.values |= {one.name: numpy_helper.to_array(one) for one in self.graph.initializer}
-        except (ValueError, TypeError, onnx.checker.ValidationError) as error:
+        except (ValueError, TypeError, KeyError, onnx.checker.ValidationError) as error:
             raise InputError(f"the model's weights are damaged or not loaded: {error}") from error
         self._take_inputs()
         nodes = self._needed_nodes()
@@ -102,7 +104,7 @@ class _Tracer:
             try:
                 with np.errstate(all="ignore"):
                     self._visit(node)
-            except _Unsupported as refusal:
+            except Unsupported as refusal:
                 raise InputError(f"{title} {refusal}. {_ADVICE}") from None
             except InputError:
                 raise
@@ -132,7 +134,7 @@ class _Tracer:
         parts = np.split(whole.probes, np.cumsum(sizes)[:-1], axis=1)
         for one, shape, part in zip(inputs, shapes, parts, strict=True):
             self.values[one.name] = replace(whole, probes=part.reshape(-1, *shape))
-            if _is_integer(one.type.tensor_type.elem_type):
+            if is_integer(one.type.tensor_type.elem_type):
                 self.integers.add(one.name)
         if len(inputs) == sum(sizes) > 1:
             self.columns = tuple(Column(one.name) for one in inputs)
@@ -167,16 +169,21 @@ class _Tracer:
         elif not live:
             results = self._constant(node, inputs, attributes)
         elif any(value.era != self.chain.era for value in live):
-            raise _Unsupported("joins a branch that skips a layer or runs beside one")
+            raise Unsupported("joins a branch that skips a layer or runs beside one")
         elif node.op_type in _AFFINE:
             results = self._affine(node, inputs)
         elif len(live) > 1 or inputs[0] is not live[0]:
-            raise _Unsupported("is not supported")
+            raise Unsupported("is not supported")
+        elif node.op_type in ("Softmax", "LogSoftmax", "ArgMax"):
+            results = [self._classify(node.op_type, live[0], attributes)]
         else:
-            results = [self._special(node, live[0], inputs[1:], attributes)]
+            whole = node.input[0] in self.integers
+            results = [
+                apply(self.chain, node.op_type, live[0], inputs[1:], attributes, whole=whole)
+            ]
         self.values |= {name: v for name, v in zip(node.output, results, strict=False) if name}
         whole = node.op_type != "DequantizeLinear" and self.integers.intersection(node.input)
-        if live and (_is_integer(attributes["to"]) if node.op_type == "Cast" else whole):
+        if live and (is_integer(attributes["to"]) if node.op_type == "Cast" else whole):
             self.integers.update(node.output)
 
     def _evaluator(self, node: onnx.NodeProto) -> Callable[[list[Any]], list[Any]]:
@@ -186,7 +193,7 @@ class _Tracer:
             graph = helper.make_graph([node], "node", inputs, outputs)
             evaluator = ReferenceEvaluator(graph, opsets=self.opsets)
         except (NotImplementedError, RuntimeError) as error:
-            raise _Unsupported("is not supported") from error
+            raise Unsupported("is not supported") from error
         return lambda values: list(evaluator.run(None, dict(zip(node.input, values, strict=True))))
 
     def _constant(
@@ -195,28 +202,32 @@ class _Tracer:
         if node.op_type in qonnx.OPERATORS:
             return [qonnx.Quantizer.of(inputs[1:], attributes)(inputs[0])]
         if node.op_type == "DequantizeLinear":
-            scale, zero = _linear_grid(inputs[0].ndim, inputs[1:], attributes)
+            scale, zero = linear_grid(inputs[0].ndim, inputs[1:], attributes)
             return [(inputs[0].astype(np.float64) - zero) * scale]
         if node.op_type in ("Loop", "Scan", "If") or node.op_type.startswith("Random"):
-            raise _Unsupported("is not supported")
-        return self._evaluator(node)(_widened(inputs) if node.op_type in _ARITHMETIC else inputs)
+            raise Unsupported("is not supported")
+        check_growth(node.op_type, inputs)
+        return self._evaluator(node)(widened(inputs) if node.op_type in _ARITHMETIC else inputs)
 
     def _affine(self, node: onnx.NodeProto, inputs: list[Any]) -> list[Affine]:
         kind = node.op_type
         places = [index for index, value in enumerate(inputs) if isinstance(value, Affine)]
         if kind not in _SUMS and (len(places) > 1 or (kind not in _PRODUCTS and places != [0])):
-            raise _Unsupported("is not linear here: only one operand may depend on the inputs")
+            raise Unsupported("is not linear here: only one operand may depend on the inputs")
         if kind == "Reshape" and self.batch > 1 and inputs[1][0] == self.batch:
             inputs = [inputs[0], np.array([1, *inputs[1][1:]])]
+        check_growth(kind, inputs)
         run, first = self._evaluator(node), inputs[places[0]]
-        operands = _widened(inputs, integers_too=kind in _ARITHMETIC)
+        operands = widened(inputs, integers_too=kind in _ARITHMETIC)
 
         def probe(index: int) -> list[NDArray]:
             return run([v.probes[index] if isinstance(v, Affine) else v for v in operands])
 
         if kind == "Conv" and math.prod(probe(0)[0].shape[2:]) > 1:
-            raise _Unsupported("slides its kernel over the input, so it is no dense layer")
-        name = node.name if kind in _DENSE else first.name
+            raise Unsupported("slides its kernel over the input, so it is no dense layer")
+        if sum(result.size for result in probe(0)) > MAX_WIDTH:
+            raise Unsupported(f"gives more than {MAX_WIDTH:,} values per sample, the limit")
+        name = str(node.name) if kind in _DENSE else first.name
         outputs = zip(*map(probe, range(len(first.probes))), strict=True)
         results = [
             Affine(np.stack(probes, dtype=np.float64), first.era, name) for probes in outputs
@@ -225,80 +236,14 @@ class _Tracer:
             return [self.chain.limit(results[0], -math.inf, math.inf, Rounding.TOWARD)]
         return results
 
-    def _special(
-        self, node: onnx.NodeProto, x: Affine, rest: list[Any], attributes: dict[str, Any]
-    ) -> Any:
-        """The operators that are no affine step, or that the evaluator runs as in training."""
-        chain, kind = self.chain, node.op_type
-        match kind:
-            case "Dropout":
-                return x
-            case "BatchNormalization":
-                per_channel = (-1, *[1] * (len(x.shape) - 2))
-                gain, bias, mean, variance = (v.reshape(per_channel) for v in _widened(rest))
-                scale = gain / np.sqrt(variance + attributes.get("epsilon", 1e-5))
-                return x.scaled(scale, bias - mean * scale)
-            case "Cast" if _is_integer(attributes["to"]) and node.input[0] not in self.integers:
-                return chain.limit(x, -math.inf, math.inf, Rounding.TOWARD)
-            case "Cast" if attributes["to"] not in (onnx.TensorProto.BOOL, onnx.TensorProto.STRING):
-                return x
-            case "Relu":
-                return chain.limit(x, 0, math.inf)
-            case "Clip":
-                low, high, *_ = [*rest, None, None]
-                low = attributes.get("min", -math.inf) if low is None else low.item()
-                high = attributes.get("max", math.inf) if high is None else high.item()
-                return chain.limit(x, _unbounded(low), _unbounded(high))
-            case "Max" if len(rest) == 1 and rest[0].size == 1:
-                return chain.limit(x, rest[0].item(), math.inf)
-            case "Min" if len(rest) == 1 and rest[0].size == 1:
-                return chain.limit(x, -math.inf, rest[0].item())
-            case "HardSigmoid":
-                line = x.scaled(attributes.get("alpha", 0.2), attributes.get("beta", 0.5))
-                return chain.limit(line, 0, 1)
-            case "LeakyRelu":
-                return chain.leak(x, attributes.get("alpha", 0.01))
-            case "PRelu":
-                return chain.leak(x, rest[0])
-            case "Abs":
-                return chain.leak(x, -1)
-            case "Greater":
-                return chain.activate(x.scaled(1, -rest[0]), Activation("threshold"))
-            case _ if kind in _ACTIVATIONS:
-                if kind == "Sign":
-                    _log.info(f"node '{node.name}' (Sign) gives -1, not 0, for a sum of exactly 0")
-                return chain.activate(x, Activation(_ACTIVATIONS[kind]))
-            case _ if kind in _ROUNDINGS:
-                return chain.limit(x, -math.inf, math.inf, _ROUNDINGS[kind])
-            case _ if kind in qonnx.OPERATORS:
-                grid = qonnx.Quantizer.of(rest, attributes)
-                places = x.scaled(1 / grid.scale, grid.zero)
-                codes = chain.limit(places, grid.low, grid.high, grid.rounding)
-                return codes.scaled(grid.scale, -grid.zero * grid.scale)
-            case "QuantizeLinear":
-                scale, zero = _linear_grid(len(x.shape), rest, attributes)
-                ends = np.iinfo(rest[1].dtype if rest[1:] and rest[1] is not None else np.uint8)
-                low, high = ends.min - zero.item(), ends.max - zero.item()
-                if not chain.layers:  # an input's grid is a whole format, so the zero goes inside
-                    places = x.scaled(1 / scale, zero)
-                    return chain.limit(places, ends.min, ends.max, Rounding.HALF_EVEN)
-                codes = chain.limit(x.scaled(1 / scale), low, high, Rounding.HALF_EVEN)
-                return codes.scaled(1, zero)
-            case "DequantizeLinear":
-                scale, zero = _linear_grid(len(x.shape), rest, attributes)
-                return x.scaled(scale, -zero * scale)
-            case "Softmax" | "LogSoftmax" | "ArgMax":
-                return self._classify(kind, x, attributes)
-        raise _Unsupported("is not supported")
-
     def _classify(self, kind: str, x: Affine, attributes: dict[str, Any]) -> object:
         flattens = kind != "ArgMax" and self.opsets[""] < 13
         axis = attributes.get("axis", 0 if kind == "ArgMax" else 1 if flattens else -1)
         width = math.prod(x.shape[axis:]) if flattens else x.shape[axis]
         if width != len(x.biases) or width == 1:
-            raise _Unsupported("must compare all of a sample's scores, and at least two")
+            raise Unsupported("must compare all of a sample's scores, and at least two")
         if self.scores and not np.array_equal(self.scores.probes.ravel(), x.probes.ravel()):
-            raise _Unsupported("is a second classifier")
+            raise Unsupported("is a second classifier")
         if kind == "LogSoftmax":
             _log.info("the model ends in LogSoftmax; the design gives the probabilities themselves")
         self.scores = x
@@ -307,11 +252,11 @@ class _Tracer:
 
     def _tail(self, kind: str, inputs: list[Any], attributes: dict[str, Any]) -> object:
         if kind not in _TAIL:
-            raise _Unsupported("comes after the softmax, where only the winner's label may follow")
+            raise Unsupported("comes after the softmax, where only the winner's label may follow")
         labels = attributes.get("classlabels_strings") or attributes.get("classlabels_int64s")
         if kind in ("Gather", "ArrayFeatureExtractor"):
             if not isinstance(inputs[0], np.ndarray):
-                raise _Unsupported("picks from the probabilities after the softmax")
+                raise Unsupported("picks from the probabilities after the softmax")
             labels = inputs[0].ravel().tolist()
         if labels:
             texts = [label.decode() if isinstance(label, bytes) else label for label in labels]
@@ -353,35 +298,3 @@ class _Tracer:
             raise InputError(f"the model has outputs that are not from its last layer. {_ADVICE}")
         flat = [output.probes.reshape(len(output.probes), -1) for output in live]
         return replace(live[0], probes=np.hstack(flat))
-
-
-def _is_integer(element_type: int) -> bool:
-    return "INT" in onnx.TensorProto.DataType.Name(element_type)
-
-
-def _unbounded(limit: float) -> float:
-    """Exporters write the largest float32 for no limit."""
-    return math.copysign(math.inf, limit) if abs(limit) > 1e30 else limit
-
-
-def _widened(values: list[Any], *, integers_too: bool = False) -> list[Any]:
-    """Folding is done in double precision."""
-    kinds = "fViu" if integers_too else "fV"
-    return [
-        value.astype(np.float64)
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in kinds
-        else value
-        for value in values
-    ]
-
-
-def _linear_grid(
-    rank: int, parameters: list[Any], attributes: dict[str, Any]
-) -> tuple[NDArray, NDArray]:
-    """The scale and zero point of `QuantizeLinear` or its inverse, shaped to broadcast."""
-    scale, zero, *_ = [*parameters, None]
-    zero = np.zeros(()) if zero is None else zero
-    axis = attributes.get("axis", 1) % max(rank, 1)
-    along = (-1, *[1] * (rank - axis - 1))
-    scale, zero = (v.astype(np.float64).reshape(along if v.size > 1 else ()) for v in (scale, zero))
-    return scale, zero

@@ -123,7 +123,7 @@ class InputRanges:
         x = np.vstack([seen, held])
         self.size = x.shape[1]
         self.pixels = PixelGrid.find(x)
-        self.whole = is_whole(x).all(axis=0)
+        self.whole = np.asarray(is_whole(x).all(axis=0))
         self.least, self.greatest = x.min(axis=0), x.max(axis=0)
         if self.pixels:
             return

@@ -1,0 +1,93 @@
+"""The folder that `explore` fills: finished trials to resume from, and the results."""
+
+import csv
+import json
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from neurogate import plots
+from neurogate.design import Design
+from neurogate.exploring.trials import Choice, Study, Trial
+from neurogate.golden.errors import InputError
+from neurogate.golden.files import PathLike, atomic_file
+from neurogate.plan.plan import digest
+
+
+class Folder:
+    """Trials lie under a hash of the study, so other data or options never reuse them."""
+
+    def __init__(self, path: PathLike, study: Study) -> None:
+        self.path = Path(path)
+        if self.path.is_file():
+            raise InputError(f"{path} is a file; give the name of a folder to write into")
+        self.trials = self.path / "trials" / digest(study).hex()
+
+    def recall(self, trial: Trial) -> list[Choice] | None:
+        """None if the trial has not finished, or its files are damaged."""
+        try:
+            rows = json.loads((self.trials / f"{trial.name}.json").read_bytes())
+            choices = [Choice(**row) for row in rows]
+        except (OSError, ValueError, TypeError):
+            return None
+        return choices if not choices or (self.trials / f"{trial.name}.ng").is_file() else None
+
+    def record(self, trial: Trial, design: Design | None, choices: list[Choice]) -> None:
+        if design:
+            design.save(self.trials / f"{trial.name}.ng")
+        with atomic_file(self.trials / f"{trial.name}.json") as scratch:
+            scratch.write_text(json.dumps([asdict(choice) for choice in choices]))
+
+    def keep_best(self, names: set[str]) -> list[Path]:
+        """An earlier run's best go, but only those that still lie among the trials."""
+        folder = self.path / "best"
+        for old in folder.glob("*.ng"):
+            twins = (one for one in self.path.glob("trials/*/*.ng") if one.name == old.name)
+            if old.stem not in names and any(one.read_bytes() == old.read_bytes() for one in twins):
+                old.unlink()
+        for name in names:
+            with atomic_file(folder / f"{name}.ng") as scratch:
+                scratch.write_bytes((self.trials / f"{name}.ng").read_bytes())
+        return [folder / f"{name}.ng" for name in sorted(names)]
+
+    def write_table(self, choices: list[Choice], best: list[Choice]) -> Path:
+        path = self.path / "results.csv"
+        with atomic_file(path) as scratch, scratch.open("w", newline="") as file:
+            writer = csv.DictWriter(file, [*(field.name for field in fields(Choice)), "best"])
+            writer.writeheader()
+            writer.writerows(asdict(choice) | {"best": choice in best} for choice in choices)
+        return path
+
+    def draw(self, choices: list[Choice], best: list[Choice], board: str) -> Path:
+        path = self.path / "results.png"
+        views = {
+            "logic cells (estimated)": lambda choice: choice.lut,
+            "samples per second and MHz": lambda choice: 1e6 / choice.cycles_per_sample,
+        }
+        with plots.drawing(path, 11, 4.5) as figure:
+            from matplotlib import colormaps
+
+            colours = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
+            for axes, (title, place) in zip(
+                figure.subplots(1, 2, sharey=True), views.items(), strict=True
+            ):
+                qualities = [choice.quality for choice in choices]
+                axes.scatter(list(map(place, choices)), qualities, 10, "lightgrey", label="beaten")
+                for index, name in enumerate(dict.fromkeys(choice.design for choice in best)):
+                    for engine, marker in (("folded", "o"), ("unrolled", "*")):
+                        if own := [c for c in best if (c.design, c.engine) == (name, engine)]:
+                            points = list(map(place, own)), [choice.quality for choice in own]
+                            axes.plot(
+                                *points,
+                                marker,
+                                color=colours[index % 20],
+                                label=f"{name}, {engine}",
+                            )
+                axes.set_xlabel(title)
+            speeds = figure.axes[1]
+            speeds.set_xscale("log")
+            speeds.xaxis.set_major_formatter("{x:,.0f}")
+            speeds.xaxis.set_minor_formatter("")
+            figure.axes[0].set_ylabel(choices[0].measure)
+            figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
+            figure.suptitle(f"Designs that fit the {board}")
+        return path
