@@ -143,4 +143,6 @@ class Shape:
         )
         if target.family == "ice40":  # a register that follows no logic takes a cell of its own
             logic += Resources(lut=(logic.ff + blocks.ff) // 4)
+        else:  # both ends of each carry chain take cells
+            logic += Resources(lut=logic.lut // 9)
         return blocks + logic
