@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,11 +41,11 @@ class Format:
             return cls(max(1, high.bit_length()), False, scale)
         return cls(max((~low).bit_length(), max(high, 0).bit_length()) + 1, True, scale)
 
-    @property
+    @cached_property
     def low(self) -> int:
         return -(1 << (self.bits - 1)) if self.signed else 0
 
-    @property
+    @cached_property
     def high(self) -> int:
         return (1 << (self.bits - self.signed)) - 1
 
@@ -100,17 +101,16 @@ class Coding:
         rounded /= self.steps
         rounded += 0.5
         np.floor(rounded, out=rounded)
-        low, high = self.format.low, self.format.high
-        if rounded.size == 0 or (low <= rounded.min() and rounded.max() <= high):
-            return rounded.astype(np.int64), 0
-        if not np.isfinite(values).all():
+        clipped = np.maximum(rounded, self.format.low)
+        np.minimum(clipped, self.format.high, out=clipped)
+        saturated = int(np.count_nonzero(clipped != rounded))  # NaN differs from itself
+        if saturated and not np.isfinite(values).all():
             row, column = np.argwhere(~np.isfinite(values))[0]
             raise InputError(
                 f"row {row + 1}, column {column + 1} is {values[row, column]}; "
                 "every input must be a finite number"
             )
-        clipped = np.clip(rounded, low, high)
-        return clipped.astype(np.int64), int(np.count_nonzero(clipped != rounded))
+        return clipped.astype(np.int64), saturated
 
     def decode(self, codes: Codes) -> Reals:
-        return codes * self.steps + self.offsets
+        return codes.astype(np.float64) * self.steps + self.offsets

@@ -76,6 +76,10 @@ class Layer:
     def _largest_row(self) -> int:
         return int(np.abs(self.weights).sum(axis=1).max())
 
+    @cached_property
+    def _matrices(self) -> dict[type, np.ndarray]:
+        return {}
+
     def sum_bound(self, source: Format) -> int:
         """No sum, with its bias and gain, is larger in magnitude."""
         gain = 1 if self.gains is None else int(self.gains.max())
@@ -89,14 +93,16 @@ class Layer:
 
     def sums(self, codes: Codes, source: Format) -> Codes:
         dtype = exact_dtype(self._largest_row * max(source.high, -source.low))
-        sums = (codes.astype(dtype) @ self.weights.T.astype(dtype)).astype(np.int64)
+        if dtype not in self._matrices:
+            self._matrices[dtype] = self.weights.T.astype(dtype)
+        sums = (codes.astype(dtype) @ self._matrices[dtype]).astype(np.int64)
         sums += self.biases
         return sums if self.gains is None else sums * self.gains
 
     def activate(self, sums: Codes) -> tuple[Codes, int]:
         """The output codes, and the count of clips that are no part of the activation."""
         rounded = round_shift(sums, self.shifts, self.narrowing.rounding)
-        narrowed = np.clip(rounded, *self.narrowed_range)
+        narrowed = np.minimum(np.maximum(rounded, self.narrowing.low), self.narrowing.high)
         if self.table:
             return self.table(narrowed), 0
         saturated = 0
@@ -152,7 +158,7 @@ class Network(Model):
         if len(self.columns) not in (0, self.input.size):
             raise InputError(f"{len(self.columns)} columns do not match {self.input.size} inputs")
 
-    @property
+    @cached_property
     def sources(self) -> tuple[Format, ...]:
         """The format of each layer's inputs."""
         return (self.input.format, *(layer.output for layer in self.layers[:-1]))
@@ -187,9 +193,12 @@ class Network(Model):
         elif self.softmax:
             outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
             outputs /= outputs.sum(axis=1, keepdims=True)
-        names = self.output_names or tuple(f"y{index}" for index in range(size))
         labels = np.array(self.labels)[codes[:, size]] if self.labels else None
-        return Answers(outputs, names, labels)
+        return Answers(outputs, self._names, labels)
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
+        return self.output_names or tuple(f"y{index}" for index in range(self.output.size))
 
     def describe(self) -> list[dict[str, Any]]:
         return [

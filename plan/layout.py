@@ -14,6 +14,7 @@ Words = NDArray[np.uint16]
 
 WORD_BITS = 16
 """The width of the addressed port."""
+_BLOCK_BYTES = 2**16  # moved at a time, so that their bits stay in the processor's cache
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -34,10 +35,6 @@ class Field:
     @property
     def bits(self) -> int:
         return self.format.bits * self.count
-
-    @property
-    def _container(self) -> np.dtype:
-        return np.dtype(f"<u{1 << index_bits(ceil_div(self.format.bits, 8))}")
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ class Layout:
     def beats(self) -> int:
         return ceil_div(self.bits, self.beat_bits)
 
-    @property
+    @cached_property
     def beat_bytes(self) -> int:
         return ceil_div(self.beat_bits, 8)
 
@@ -74,27 +71,12 @@ class Layout:
 
     def pack(self, codes: Codes) -> Bytes:
         """Rows of codes as little-endian bytes, of shape (rows, beats, bytes per beat)."""
-        rows = len(codes)
-        bits = np.zeros((rows, self.beats * self.beat_bits), np.uint8)
-        for field, columns, place in self._places:
-            raw = codes[:, columns].astype(field._container, order="C").view(np.uint8)
-            spread = np.unpackbits(raw, axis=1, bitorder="little")
-            spread = spread.reshape(rows, field.count, 8 * field._container.itemsize)
-            bits[:, place] = spread[:, :, : field.format.bits].reshape(rows, field.bits)
-        return _gather(bits.reshape(rows, self.beats, self.beat_bits), self.beat_bytes)
+        raw = np.ascontiguousarray(codes, "<i8").view(np.uint8)
+        return _move_bits(raw, *self._wiring[0]).reshape(len(codes), self.beats, self.beat_bytes)
 
     def unpack(self, beats: Bytes) -> Codes:
-        rows = len(beats)
-        bits = np.unpackbits(beats.reshape(-1), bitorder="little")
-        bits = bits.reshape(rows, self.beats, 8 * self.beat_bytes)[:, :, : self.beat_bits]
-        bits = bits.reshape(rows, self.beats * self.beat_bits)
-        codes = np.empty((rows, self.count), np.int64)
-        for field, columns, place in self._places:
-            spread = bits[:, place].reshape(rows, field.count, field.format.bits)
-            raw = _gather(spread, field._container.itemsize).view(field._container)[:, :, 0]
-            sign = -field.format.low
-            codes[:, columns] = (raw.astype(np.int64) ^ sign) - sign
-        return codes
+        raw = beats.reshape(len(beats), self.beats * self.beat_bytes)
+        return _move_bits(raw, *self._wiring[1]).view("<i8")
 
     def integers(self, codes: Codes) -> list[int]:
         """Each row as one integer."""
@@ -102,23 +84,30 @@ class Layout:
         return [int.from_bytes(row.tobytes(), "little") for row in whole.pack(codes)]
 
     @cached_property
-    def _places(self) -> list[tuple[Field, slice, slice]]:
-        places, column, bit = [], 0, 0
-        for field in self.fields:
-            places.append(
-                (field, slice(column, column + field.count), slice(bit, bit + field.bits))
-            )
-            column, bit = column + field.count, bit + field.bits
-        return places
+    def _wiring(self) -> tuple[tuple[Codes, Bytes], tuple[Codes, Bytes]]:
+        """For packing and for unpacking: where each bit comes from, and a mask of those in use."""
+        counts = [field.count for field in self.fields]
+        widths = np.repeat([field.format.bits for field in self.fields], counts)[:, np.newaxis]
+        signed = np.repeat([field.format.signed for field in self.fields], counts)[:, np.newaxis]
+        bit = np.arange(64)
+        # Bits past a code's width repeat its top one, which extends the sign.
+        in_row = np.cumsum(widths, axis=0) - widths + np.minimum(bit, widths - 1)
+        in_beats = in_row // self.beat_bits * 8 * self.beat_bytes + in_row % self.beat_bits
+        own = bit < widths
+        sources = np.full(self.beats * 8 * self.beat_bytes, -1)
+        sources[in_beats[own]] = np.flatnonzero(own)
+        packing = sources, np.packbits(sources >= 0, bitorder="little")
+        return packing, (in_beats.reshape(-1), np.packbits(own | signed, bitorder="little"))
 
 
-def _gather(bits: Bytes, size: int) -> Bytes:
-    """Pack the last axis into `size` bytes. One flat call is far faster than one along an axis."""
-    if bits.shape[-1] != 8 * size:
-        padded = np.zeros((*bits.shape[:-1], 8 * size), np.uint8)
-        padded[..., : bits.shape[-1]] = bits
-        bits = padded
-    return np.packbits(bits, bitorder="little").reshape(*bits.shape[:-1], size)
+def _move_bits(rows: Bytes, sources: Codes, mask: Bytes) -> Bytes:
+    step = 1 + _BLOCK_BYTES // max(rows.shape[1], len(mask))
+    if len(rows) > step:
+        blocks = (rows[start : start + step] for start in range(0, len(rows), step))
+        return np.concatenate([_move_bits(block, sources, mask) for block in blocks])
+    bits = np.unpackbits(rows, bitorder="little").reshape(len(rows), 8 * rows.shape[1])
+    moved = np.packbits(bits.take(sources, axis=1), bitorder="little")
+    return moved.reshape(len(rows), len(mask)) & mask
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,11 @@ class _Status(IntEnum):
 
 class _Run(ctypes.Structure):
     _fields_ = (
-        *((name, c_void_p) for name in ("beats", "flags", "results", "finished")),
+        *((name, c_char_p) for name in ("beats", "flags")),
+        *((name, c_void_p) for name in ("results", "finished")),
         *((name, c_uint64) for name in ("samples", "sample_beats", "result_beats")),
-        *((name, c_uint64) for name in ("source_stall", "sink_stall", "random", "patience")),
+        *((name, c_uint64) for name in ("source_stall", "sink_stall", "random")),
+        *((name, c_uint64) for name in ("patience", "rest")),
         *((name, c_uint64) for name in ("sent", "received", "cycle", "quiet")),
         *((name, c_uint64) for name in ("offered", "refused")),
     )
@@ -60,33 +62,33 @@ class CompiledPort:
     def stream(
         self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int
     ) -> tuple[Bytes, Codes]:
-        samples = len(beats)
-        results = np.empty((samples, *self._result_shape), np.uint8)
-        finished = np.empty(samples, np.int64)
-        beats, flags = np.ascontiguousarray(beats), np.ascontiguousarray(flags)
+        samples, (result_beats, beat_bytes) = len(beats), self._result_shape
+        # ctypes takes bytes and its own buffers far sooner than numpy's, which single steps feel.
+        results = ctypes.create_string_buffer(samples * result_beats * beat_bytes)
+        finished = ctypes.create_string_buffer(samples * 8)
         run = _Run(
-            *(array.ctypes.data for array in (beats, flags, results, finished)),
-            *(samples, beats.shape[1], self._result_shape[0]),
-            *(int(stalls.source * 2**32), int(stalls.sink * 2**32), stalls.seed, patience),
-        )
+            beats.tobytes(), flags.tobytes(), ctypes.addressof(results), ctypes.addressof(finished),
+            samples, beats.shape[1], result_beats,
+            int(stalls.source * 2**32), int(stalls.sink * 2**32), stalls.seed,
+            patience, self._rest_cycles,
+        )  # fmt: skip
         status = self._library.engine_stream(self._sim, run, _BUDGET_CYCLES)
-        if status == _Status.RUNNING:
-            status = self._finish(run)
-        if status == _Status.SILENT:
-            raise harness.fell_silent(run.received // run.result_beats, run.cycle)
-        if status == _Status.CHANGED_WHILE_STALLED:
-            raise harness.changed_while_stalled(run.received // run.result_beats, run.cycle)
-        self._library.engine_idle(self._sim, self._rest_cycles)
-        return results, finished
+        if status:
+            self._finish(run, status)
+        packed = np.ndarray((samples, result_beats, beat_bytes), np.uint8, results)
+        return packed, np.frombuffer(finished, np.int64)
 
-    def _finish(self, run: _Run) -> int:
-        status, shown = _Status.RUNNING, 0
+    def _finish(self, run: _Run, status: int) -> None:
+        shown = 0
         with progress.task("Simulating", run.samples * run.result_beats) as advance:
             while status == _Status.RUNNING:
                 status = self._library.engine_stream(self._sim, run, _BUDGET_CYCLES)
                 advance(run.received - shown)
                 shown = run.received
-        return status
+        if status == _Status.SILENT:
+            raise harness.fell_silent(run.received // run.result_beats, run.cycle)
+        if status == _Status.CHANGED_WHILE_STALLED:
+            raise harness.changed_while_stalled(run.received // run.result_beats, run.cycle)
 
     def _access(self, write: bool, address: int, words: Words) -> Words:
         if self._library.engine_access(

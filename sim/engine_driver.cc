@@ -8,7 +8,7 @@ struct Run {
   const uint8_t *beats, *flags;
   uint8_t *results;
   int64_t *finished;
-  uint64_t samples, sample_beats, result_beats, source_stall, sink_stall, random, patience;
+  uint64_t samples, sample_beats, result_beats, source_stall, sink_stall, random, patience, rest;
   uint64_t sent, received, cycle, quiet, offered, refused;
 };
 
@@ -74,6 +74,7 @@ EXPORT int engine_stream(Clocked *sim, Run *state, uint64_t budget) {
   }
   top.p_ivalid.set(false);
   top.p_oready.set(false);
+  engine_idle(sim, run.rest);
   return DONE;
 }
 
