@@ -19,6 +19,7 @@ DYNAMICS = ("none", "integrator", "lag", "delay")
 RANDOM_BITS = 32
 SCRAMBLE_SHIFTS = (13, 17, 5)
 MAX_DELAYED_VALUES = 2**22
+_BLOCK_ROWS = 2048
 
 
 def scramble(words: Codes) -> Codes:
@@ -275,10 +276,13 @@ class CircuitRunner:
 
     def compute(self, codes: Codes, flags: Codes | None = None) -> Outcome:
         self._saturated = 0
-        if not self.circuit.has_state:
-            self._reset(len(codes))
-            return Outcome(self._step(codes), self._saturated)
         results = np.empty((len(codes), len(self._outputs)), np.int64)
+        if not self.circuit.has_state:
+            for start in range(0, len(codes), _BLOCK_ROWS):
+                block = codes[start : start + _BLOCK_ROWS]
+                self._reset(len(block))
+                results[start : start + _BLOCK_ROWS] = self._step(block)
+            return Outcome(results, self._saturated)
         resets = set() if flags is None else set(np.flatnonzero(flags & Flag.RESET).tolist())
         for row, sample in enumerate(codes):
             if row in resets:

@@ -19,10 +19,10 @@ LONGEST_REGISTER_LINE = 16
 """A longer delay goes in a memory."""
 
 
-def rough_cells(model: Model, family: str) -> int:
-    """Instant, and usually within a third of the packed cells of the default pipeline."""
+def rough_cells(model: Model, family: str, *, deep: bool = True) -> int:
+    """Instant, and usually within a third of the packed cells. `deep` is the default pipeline."""
     # An iCE40 has no chain ends to pay for, but pays more for registers.
-    return round(_rough_ecp5_cells(model) * (1.3 if family == "ice40" else 1))
+    return round(_rough_ecp5_cells(model) * ((1.3 if deep else 0.8) if family == "ice40" else 1))
 
 
 def _rough_ecp5_cells(model: Model) -> float:

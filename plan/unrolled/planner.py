@@ -24,7 +24,7 @@ from neurogate.plan.unrolled.schedule import Schedule, schedule
 
 MAX_CELLS = 250_000
 """The limit where no chip sets one: three times the largest ECP5."""
-_ROUGH_MARGIN = 2.0  # a rough estimate this far over the limit needs no closer look
+_ROUGH_MARGIN = 1.4  # a rough estimate this far over the limit needs no closer look
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +91,10 @@ def plan(model: Model, target: Target, wishes: Wishes) -> UnrolledPlan:
     if wishes.lanes is not None:
         raise InputError("the unrolled engine has no lanes: every neuron is its own logic")
     limit = MAX_CELLS if target.capacity is None else target.capacity.lut
-    if (rough := estimate.rough_cells(model, target.family)) > limit * _ROUGH_MARGIN:
-        raise _too_large(model, target, f"about {rough:,} logic cells of {limit:,}")
     mhz = _clock(target, wishes)
+    rough = estimate.rough_cells(model, target.family, deep=mhz >= costs.DEFAULT_MHZ)
+    if rough > limit * _ROUGH_MARGIN:
+        raise _too_large(model, target, f"about {rough:,} logic cells of {limit:,}")
     with progress.task("Unrolling"):
         results, fields = _unroll(model)
         stages = schedule(results, 1000 / mhz - costs.REGISTER_NS if mhz else math.inf)
