@@ -204,10 +204,14 @@ class Circuit(Model):
     def start(self) -> "CircuitRunner":
         return CircuitRunner(self)
 
-    def answers(self, codes: Codes) -> Answers:
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
         groups = [self.groups[index] for index in self.outputs]
         names = (g.name if g.size == 1 else f"{g.name}[{k}]" for g in groups for k in range(g.size))
-        return Answers(self.output.decode(codes), tuple(names))
+        return tuple(names)
+
+    def answers(self, codes: Codes) -> Answers:
+        return Answers(self.output.decode(codes), self.output_names)
 
     def sources(self, group: Group) -> list[str]:
         """The names of the layers that a group reads."""
