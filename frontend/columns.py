@@ -66,7 +66,8 @@ def match_columns(
     absent = [name for name in names if table.find(name) is None]
     positional = not table.named and width == count
     if names and not absent and not positional:
-        return table, wanted
+        usual = [] if asked else guess_target(table, or_last=False)
+        return table, wanted or [index for index in usual if index not in map(table.find, names)]
     if table.named and not all(re.fullmatch(r"column\d+", name) for name in names):
         raise InputError(
             f"the design needs the column{'s' * (len(absent) > 1)} {listing(absent)}; "

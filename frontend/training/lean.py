@@ -9,7 +9,6 @@ from neurogate.frontend.floats import FloatNetwork
 from neurogate.frontend.quality import r_squared
 from neurogate.frontend.training.on_grid import Recipe, fit_on_grid
 from neurogate.frontend.training.plain import FEWEST_TO_VALIDATE, Trained, fit_floats
-from neurogate.golden.design import Answers
 
 ALLOWED_LOSS = 0.01
 """Of accuracy, or of R², on samples held out from the trials."""
@@ -39,19 +38,22 @@ def fit_lean(teacher: Trained, *, bits: int | None, dropout: float, seed: int) -
         fit, check = data.split(0.2, seed)
         rival = fit_floats(fit, mlp.sizes[1:-1], mlp.activation, robust=dropout > 0, seed=seed)
 
-    wanted = rival.network().answers(check.x)
+    for recipe in recipes[:-1]:
+        if (
+            _loss(rival, fit_on_grid(rival, recipe, dropout=dropout, seed=seed), check)
+            <= ALLOWED_LOSS
+        ):
+            network = fit_on_grid(teacher, recipe, dropout=dropout, seed=seed)
+            # With very few weights, a recipe that worked once may still lose a whole class.
+            if _loss(teacher, network, data) <= 2 * ALLOWED_LOSS:
+                return network
+    return fit_on_grid(teacher, recipes[-1], dropout=dropout, seed=seed)
 
-    def enough(recipe: Recipe) -> bool:
-        answers = fit_on_grid(rival, recipe, dropout=dropout, seed=seed).answers(check.x)
-        return _loss(wanted, answers, check) <= ALLOWED_LOSS
 
-    chosen = next(filter(enough, recipes[:-1]), recipes[-1])
-    return fit_on_grid(teacher, chosen, dropout=dropout, seed=seed)
-
-
-def _loss(wanted: Answers, answers: Answers, check: Dataset) -> float:
+def _loss(teacher: Trained, network: FloatNetwork, check: Dataset) -> float:
     """A classifier's is less its standard error: on few samples, much of it is chance."""
     assert check.y is not None
+    wanted, answers = teacher.network().answers(check.x), network.answers(check.x)
     if not check.labels:
         return r_squared(wanted.outputs, check.y) - r_squared(answers.outputs, check.y)
     lost = (wanted.labels == check.y).astype(float) - (answers.labels == check.y)

@@ -18,6 +18,8 @@ ROBUST_DROPOUT = 0.3
 FEWEST_TO_VALIDATE = 40
 
 _EPOCHS = 20
+_NARROW = 6  # so few neurons often start where descent cannot help them
+_STARTS = 16
 _MOST_STEPS = 40_000
 _PLENTY = 10_000  # samples beyond which the penalty matters little and is not searched for
 
@@ -116,6 +118,8 @@ def fit_floats(
     trained = Trained(Mlp(sizes, activation), Scaling.of_inputs(data.x), data)
     examples = trained.examples(data)
     schedule = schedule_for(examples, trained.mlp, ROBUST_DROPOUT if robust else 0.0)
+    if min(hidden, default=_NARROW + 1) <= _NARROW:
+        seed = _best_start(trained.mlp, examples, schedule, seed)
     if len(data.x) < FEWEST_TO_VALIDATE:
         schedule = replace(schedule, penalty=1e-5)
     elif len(data.x) <= _PLENTY or not examples.classify:
@@ -130,6 +134,20 @@ def fit_floats(
     return trained
 
 
+def _briefly(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -> Mlp:
+    rng = np.random.default_rng(seed)
+    for _ in descend(mlp.randomise(rng), examples, schedule, rng):
+        pass
+    return mlp
+
+
+def _best_start(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -> int:
+    """The seed whose random weights lead furthest in a short run."""
+    trial, some = replace(schedule, steps=400), examples.take(slice(4096))
+    seeds = range(seed * _STARTS, (seed + 1) * _STARTS)
+    return min(seeds, key=lambda one: some.loss(_briefly(mlp, examples, trial, one)(some.x)))
+
+
 def _best_penalty(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -> float:
     """Short runs from a strong penalty down, for as long as a fifth of the samples gains by it."""
     order = np.random.default_rng(seed).permutation(len(examples.x))
@@ -137,10 +155,7 @@ def _best_penalty(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -
     best, least = 0.0, np.inf
     for strength in (16, 4, 1, 0.2, 0.02, 0.002):
         trial = replace(schedule, steps=schedule.steps // 4, penalty=strength / len(order))
-        rng = np.random.default_rng(seed)
-        for _ in descend(mlp.randomise(rng), fit, trial, rng):
-            pass
-        loss = check.loss(mlp(check.x))
+        loss = check.loss(_briefly(mlp, fit, trial, seed)(check.x))
         if loss > 1.05 * least:
             break
         if loss < least:

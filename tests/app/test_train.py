@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
 
 import neurogate
 from neurogate.frontend.training.descent import Examples, Mlp
@@ -87,7 +87,7 @@ def test_regression_is_in_the_users_units():
 
 
 def test_xor_trains_on_all_four_samples():
-    design = neurogate.train(([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]), hidden=8)
+    design = neurogate.train(([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]), hidden=2)
     assert (design.report["accuracy"], design.report["measured_on"]) == (1, "4 training samples")
 
 
@@ -103,6 +103,11 @@ def test_lean_digits_are_small_and_quick():
     assert design.report["accuracy"] >= 0.96
     assert plan.resources.lut <= 5000 and plan.latency_cycles < 15
     assert all(np.bitwise_count(layer.weights).max() == 1 for layer in design.model.layers)
+
+
+def test_a_tiny_lean_network_keeps_every_class():
+    report = neurogate.train(load_iris(return_X_y=True), lean=True).report
+    assert report["accuracy"] >= report["float_accuracy"] - 0.04
 
 
 def test_mnist_at_8_bits(shared_data):

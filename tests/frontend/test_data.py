@@ -101,6 +101,7 @@ def test_columns_are_matched_by_name(saved):
     samples = read_inputs(saved("Colour,note,LENGTH\ngreen,a,2\nblue,b,3\n"), 3, COLUMNS, "kind")
     assert (samples.x.tolist(), samples.y) == ([[2, 1, 0], [3, 0, 0]], None)
     assert read_inputs(saved("2,red\n3,green\n"), 3, COLUMNS).x.tolist() == [[2, 0, 1], [3, 1, 0]]
+    assert read_inputs(saved("label,colour,length\ncat,red,2\n"), 3, COLUMNS).y.tolist() == ["cat"]
     with pytest.raises(InputError, match="needs the column length"):
         read_inputs(saved("colour,width\nred,1\n"), 3, COLUMNS)
 
