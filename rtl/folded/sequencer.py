@@ -7,7 +7,6 @@ from amaranth.hdl import Const, Module, Mux, Shape, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from neurogate.golden.formats import Format
 from neurogate.plan.folded.geometry import Sweep
 from neurogate.rtl.pipeline import delay, pick
 
@@ -17,8 +16,7 @@ def sweep_constant(
 ) -> Any:
     """A register that holds `fact` of the sweep that `index` named a cycle ago."""
     values = [int(fact(sweep)) for sweep in program]
-    format = Format.holding(min(values), max(values))
-    shape = Shape(format.bits, format.signed)
+    shape = Shape.cast(range(min(0, *values), max(1, *values) + 1))
     register = Signal(shape, init=values[0], name=name)
     m.d.sync += register.eq(pick(index, [Const(value, shape) for value in values]))
     return register

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurogate.golden.design import Flag
+from neurogate.golden.learner import Rule
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
@@ -36,6 +37,15 @@ def test_streams_of_samples_match_on_any_lanes(case, width, bulk, seed):
     with simulate(plan, "amaranth") as chip:
         result = verify_chip(chip, budget_cycles=0, seed=seed)
     assert result.mismatches == 0, "\n".join(map(str, result.first_mismatches))
+
+
+def test_more_lanes_than_an_int64_has_bits():
+    plan = learning_plan(random_learner(Rule.DELTA, (67, 1), ("linear",)), width=65)
+    codes, golden = plan.model.probes(np.random.default_rng(0), 2)[0][:1], plan.model.start()
+    with simulate(plan, "amaranth") as chip:
+        for runner in (chip, golden):
+            runner.compute(codes, np.array([Flag.LEARN]))
+        assert chip.read("weights").tolist() == plan.contents_after(golden)["weights"].tolist()
 
 
 def test_a_design_that_does_not_learn_has_none_of_the_memories_for_it():
