@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from amaranth.hdl import Const, Module, Mux, Shape, Signal, Value, signed
+from amaranth.hdl import Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -16,7 +16,7 @@ def sweep_constant(
 ) -> Any:
     """A register that holds `fact` of the sweep that `index` named a cycle ago."""
     values = [int(fact(sweep)) for sweep in program]
-    shape = Shape.cast(range(min(0, *values), max(1, *values) + 1))
+    shape = (Const(min(values)) | Const(max(values))).shape()
     register = Signal(shape, init=values[0], name=name)
     m.d.sync += register.eq(pick(index, [Const(value, shape) for value in values]))
     return register
