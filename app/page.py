@@ -75,7 +75,7 @@ def _stages(path: TimedPath) -> list[dict[str, Any]]:
     stages, start = [], 0.0
     for name, group in groupby(path.steps, lambda step: _GENERATED_SUFFIX.sub("", step[0][0])):
         times = [time for _, time in group]
-        name = name.removeprefix("system.") or "(added by the tools)"
+        name = name.removeprefix("system.").rstrip(".") or "(added by the tools)"
         stages.append({"name": name, "cells": len(times), "start": start, "end": times[-1]})
         start = times[-1]
     return stages

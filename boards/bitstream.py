@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from neurogate.boards import flow, top
@@ -16,11 +16,13 @@ from neurogate.boards.link.image import flash_image
 from neurogate.golden import progress
 from neurogate.golden.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.plan.plan import Plan
+from neurogate.plan.target import Resources
 
 SPARE_SEEDS = 3
 """Seeds to go on with, where those asked for fail to route or miss the clock."""
 MAX_CLOCK_HZ = 200e6
 _CLOCK_TOLERANCE = 0.03
+_FULL = 0.96
 
 
 @dataclass(frozen=True)
@@ -69,20 +71,15 @@ def make_bitstream(
     `meanwhile` is called during synthesis. `folder` is scratch space. `yosys.log` and `nextpnr.log`
     are left there even on failure.
     """
-    family = family_of(board.family)
-    with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
-        (folder / "top.il").write_text(top.top_rtlil(plan, board, clocks[0]))
-        synthesis = pool.submit(flow.synthesise, flow.read_script(plan), board, folder, pads=True)
-        meanwhile()
-        netlist = synthesis.result()
+    netlist = synthesise_top(plan, board, folder, clocks[0], meanwhile)
     if netlist.limit_mhz < clocks[0].hz / 1e6:
         raise _too_slow(f"the chip's blocks allow this design {netlist.limit_mhz:g} MHz", clocks)
-    (folder / family.constraints_file).write_text(family.constraints(top.top_pins(plan, board)))
+    _check_fit(netlist, board)
     routed = best_placement(netlist, board, clocks, seeds)
     clock = max((c for c in clocks if c.hz <= 1e6 * routed.fmax_mhz), key=lambda c: c.hz)
 
     with progress.task("Writing the bitstream"):
-        log = family.pack(board, top.patch_for(board, clock), routed.folder)
+        log = family_of(board.family).pack(board, top.patch_for(board, clock), routed.folder)
     with (folder / "nextpnr.log").open("a") as file:
         file.write(
             f"\nneurogate: seed {routed.seed} reaches {routed.fmax_mhz:.2f} MHz with the margins; "
@@ -92,6 +89,35 @@ def make_bitstream(
     if top.boots_from_flash(plan, board):
         data = data.ljust(top.FLASH_OFFSET, b"\xff") + flash_image(plan)
     return Bitstream(data, clock.hz, routed)
+
+
+def synthesise_top(
+    plan: Plan, board: Board, folder: Path, clock: Clock, meanwhile: Callable[[], None]
+) -> flow.Netlist:
+    """The whole board's netlist, with its pin constraints beside it."""
+    family = family_of(board.family)
+    with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
+        (folder / family.constraints_file).write_text(family.constraints(top.top_pins(plan, board)))
+        (folder / "top.il").write_text(top.top_rtlil(plan, board, clock))
+        synthesis = pool.submit(flow.synthesise, flow.read_script(plan), board, folder, pads=True)
+        meanwhile()
+        return synthesis.result()
+
+
+def packed_resources(netlist: flow.Netlist, board: Board) -> Resources:
+    arguments = family_of(board.family).device_arguments(board, pads=True)
+    return flow.count_cells(netlist, board, arguments)
+
+
+def _check_fit(netlist: flow.Netlist, board: Board) -> None:
+    """An estimate can be low, and nextpnr would take hours to give up on a chip that is full."""
+    used, have = asdict(packed_resources(netlist, board)), asdict(board.capacity)
+    room = have | {name: int(_FULL * have[name]) for name in ("lut", "ff")}
+    if over := [f"{used[k]:,} {k} of {have[k]:,}" for k in used if used[k] > room[k]]:
+        raise DoesNotFit(
+            f"after synthesis the design needs {', '.join(over)}, more than can be placed on "
+            f"{board.name}; use fewer --lanes, a smaller network or a larger board"
+        )
 
 
 def best_placement(
@@ -115,7 +141,7 @@ def best_placement(
         # A lone placement stays in this thread, where an interrupt ends it at once.
         results = list((pool.map if seeds > 1 else map)(attempt, range(1, seeds + 1)))
         while max(map(speed, results)) < least and len(results) < seeds + SPARE_SEEDS:
-            if isinstance(results[0], DoesNotFit) or 0 < max(map(speed, results)) < 0.8 * least:
+            if 0 < max(map(speed, results)) < 0.8 * least:
                 break  # No seed gains that much.
             logging.getLogger("neurogate").info("no placement is good enough yet; trying another")
             results.append(attempt(len(results) + 1))

@@ -11,7 +11,7 @@ from pathlib import Path
 from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
 from neurogate.boards.timing import TimedPath, TimingGraph
-from neurogate.golden.errors import CheckFailed, DoesNotFit, missing_extra
+from neurogate.golden.errors import CheckFailed, missing_extra
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import Resources
 from neurogate.rtl.tools import run_tool, run_yosys
@@ -19,7 +19,7 @@ from neurogate.rtl.tools import run_tool, run_yosys
 NETLIST = "top.json"
 _KEPT_PATHS = 200
 _LONGEST_CHAIN = 7
-_UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *(\d+) +\d+%")
+_UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *\d+ +\d+%")
 _FMAX = re.compile(r"Max frequency for clock +'.*': ([\d.]+) MHz")
 
 
@@ -77,12 +77,11 @@ def synthesise(read: str, board: Board, folder: Path, *, pads: bool) -> Netlist:
     return Netlist(folder, Counter(cell["type"] for cell in cells.values()), limit)
 
 
-def count_cells(netlist: Netlist, board: Board, arguments: Sequence[str] = ()) -> Resources:
+def count_cells(netlist: Netlist, board: Board, arguments: Sequence[str]) -> Resources:
     """Pack without placing; the design need not fit."""
-    family = family_of(board.family)
-    arguments = [*family.device_arguments(board, pads=False), *arguments]
-    log = run_tool(family.nextpnr, [*arguments, "--json", NETLIST, "--pack-only"], netlist.folder)
-    return _resources(log, netlist, board)
+    (folder := netlist.folder / "packed").mkdir()
+    arguments = [*arguments, "--json", f"../{NETLIST}", "--pack-only"]
+    return _resources(run_tool(family_of(board.family).nextpnr, arguments, folder), netlist, board)
 
 
 def route(netlist: Netlist, board: Board, seed: int, arguments: Sequence[str]) -> Routed:
@@ -90,11 +89,7 @@ def route(netlist: Netlist, board: Board, seed: int, arguments: Sequence[str]) -
     family, folder = family_of(board.family), seed_folder(netlist, seed)
     folder.mkdir()
     arguments = [*arguments, "--json", f"../{NETLIST}", "--seed", str(seed), "--sdf", "top.sdf"]
-    try:
-        run_tool(family.nextpnr, [*arguments, "--timing-allow-fail", "-l", "nextpnr.log"], folder)
-    except CheckFailed:
-        _check_fit(folder / "nextpnr.log", board)
-        raise
+    run_tool(family.nextpnr, [*arguments, "--timing-allow-fail", "-l", "nextpnr.log"], folder)
     log = (folder / "nextpnr.log").read_text()
     paths = TimingGraph((folder / "top.sdf").read_text(), family.corrections).slowest(_KEPT_PATHS)
     if not paths or not (reported := _FMAX.findall(log)):
@@ -109,14 +104,5 @@ def seed_folder(netlist: Netlist, seed: int) -> Path:
 
 
 def _resources(log: str, netlist: Netlist, board: Board) -> Resources:
-    used = {site: int(count) for site, count, _ in _UTILISATION.findall(log)}
+    used = {site: int(count) for site, count in _UTILISATION.findall(log)}
     return family_of(board.family).resources(Counter(used), netlist.cells)
-
-
-def _check_fit(log: Path, board: Board) -> None:
-    sites = _UTILISATION.findall(log.read_text()) if log.exists() else []
-    if over := [f"{used} {site} of {have}" for site, used, have in sites if int(used) > int(have)]:
-        raise DoesNotFit(
-            f"after synthesis the design needs {', '.join(over)} on {board.name}; "
-            "use fewer --lanes, a smaller network or a larger board"
-        ) from None

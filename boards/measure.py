@@ -64,10 +64,10 @@ def measure_source(
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_text(source)
         netlist = flow.synthesise(read, board, Path(folder), pads=True)
-        if not route:
-            return Measurement(flow.count_cells(netlist, board, options))
         pins = {role: pin for role, pin in pins_of(board).items() if role in LINK_PINS}
         Path(folder, family.constraints_file).write_text(family.constraints(pins))
-        chip = family.device_arguments(board, pads=pads)
-        routed = flow.route(netlist, board, seed, [*chip, *options])
+        arguments = [*family.device_arguments(board, pads=pads and route), *options]
+        if not route:
+            return Measurement(flow.count_cells(netlist, board, arguments))
+        routed = flow.route(netlist, board, seed, arguments)
         return Measurement(routed.resources, routed.fmax_mhz, routed.paths)

@@ -4,6 +4,9 @@ from dataclasses import asdict, astuple, dataclass
 
 from neurogate.plan.layout import ceil_div
 
+PLACEABLE_SHARE = 0.92
+"""Of a chip's logic. With more, nextpnr may search for a placement without end."""
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -67,14 +70,15 @@ class Target:
         return Resources(lut=count * a_bits * b_bits * 21 // 16 + registers, ff=7 * registers // 2)
 
     def shortfall(self, need: Resources) -> list[str]:
-        """What `need` and the overhead ask beyond the chip; empty if they fit."""
+        """What `need` and the overhead ask beyond what can be placed; empty if they fit."""
         if self.capacity is None:
             return []
         have = asdict(self.capacity)
         return [
             f"{count:,} {name} of {have[name]:,}"
+            + f" (over {PLACEABLE_SHARE:.0%} cannot be placed)" * (count <= have[name])
             for name, count in asdict(need + self.overhead).items()
-            if count > have[name]
+            if count > have[name] * (PLACEABLE_SHARE if name in ("lut", "ff") else 1)
         ]
 
 

@@ -134,6 +134,7 @@ class Family(ABC):
         path = folder / "routed.json"
         design = json.loads(path.read_text())
         cells = design["modules"]["top"]["cells"]
+        design["modules"]["top"]["settings"]["target_freq"] = f"{patch.clock.hz:f}"
         for name, value in patch.clock.parameters.items():
             cells[pll]["parameters"][name] = f"{value:032b}"
         for name, value in patch.constants.items():

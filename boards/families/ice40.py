@@ -164,8 +164,8 @@ class Ice40(Family):
         self.patch_json(patch, "pll_PLL", "_LC", folder)
         # With nothing left to route, nextpnr checks the design at its real clock and writes it.
         arguments = [*self.device_arguments(board, pads=False), "--json", "routed.json"]
-        arguments += ["--no-pack", "--no-place", "--freq", f"{patch.clock.hz / 1e6:.6f}"]
-        log = run_tool(self.nextpnr, [*arguments, "--asc", "top.asc"], folder)
+        arguments += ["--no-pack", "--no-place", "--asc", "top.asc"]
+        log = run_tool(self.nextpnr, arguments, folder)
         # -s leaves the flash awake after configuration.
         return log + run_tool("yowasp-icepack", ["-s", "top.asc", "bitstream"], folder)
 

@@ -6,6 +6,7 @@ import pytest
 from neurogate.boards.board import BOARDS, find_board
 from neurogate.boards.pins import pins_of
 from neurogate.golden.errors import InputError
+from neurogate.plan.target import Resources
 
 UPDUINO = """
 device = "iCE40UP5K"
@@ -91,3 +92,12 @@ def test_the_boards_command(cli):
     assert (rows["icebreaker"]["lut"], rows["ulx3s-85f"]["dsp"]) == (5280, 156)
     assert "GW1NR-9C" in cli("boards").out
     assert cli("boards", "nothing.toml").status == 2
+
+
+def test_a_plan_leaves_the_placer_some_room():
+    target = BOARDS["icebreaker"].target
+    assert target.shortfall(Resources(lut=4000, dsp=8)) == []
+    assert target.shortfall(Resources(lut=4300, dsp=9)) == [
+        "5,060 lut of 5,280 (over 92% cannot be placed)",
+        "9 dsp of 8",
+    ]

@@ -1,0 +1,91 @@
+"""The folded engine on ECP5 and Gowin boards, and the estimates of `info` on every family.
+
+NNgen's figures are counts of cells and cycles from version 1.3.4 on the same tools, so they are
+quoted and not measured again.
+"""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+import neurogate
+from benchmarks.common import parser, report, timed
+from neurogate.boards.bitstream import packed_resources, synthesise_top, usable_clocks
+from neurogate.design import Design
+from neurogate.verbs.build import Build
+from neurogate.verbs.hardware import plan_hardware
+from tests.networks import random_network
+
+NNGEN_CYCLES, NNGEN_CELLS, NNGEN_MHZ = 3225, 8905, 68
+
+
+def digits() -> Design:
+    return neurogate.train(load_digits(return_X_y=True), hidden=(32,), bits=8)
+
+
+def build(design: Design, board: str, lanes: int | str, gmac_target: str = "") -> Build:
+    with tempfile.TemporaryDirectory() as folder:
+        built, seconds = timed(lambda: design.build(folder, board=board, lanes=lanes))
+    print(f"{board}: {built.cycles_per_sample:,.0f} cycles a sample, {built.resources}")
+    report("clock", built.clock_mhz, "MHz")
+    report("samples", built.samples_per_second, "/s")
+    rate = built.samples_per_second * design.model.weight_count / 1e9
+    report("sustained", rate, "GMAC/s", gmac_target)
+    report("build", seconds, "CPU s")
+    return built
+
+
+def against_nngen(data: Path) -> None:
+    built = build(digits(), "ulx3s-12f", 16)
+    per_cell = built.samples_per_second / built.resources["lut"]
+    report("samples per logic cell", per_cell, "/s")
+    report("over NNgen's", per_cell * NNGEN_CYCLES * NNGEN_CELLS / (1e6 * NNGEN_MHZ), "x", ">= 100")
+    latency = built.latency_cycles / built.clock_mhz
+    report("latency", latency, "us")
+    report("NNgen's latency over it", NNGEN_CYCLES / NNGEN_MHZ / latency, "x", ">= 10")
+
+
+def tang_nano(data: Path) -> None:
+    build(digits(), "tangnano9k", "max", ">= 1")
+
+
+def largest_ecp5(data: Path) -> None:
+    train, test = (np.load(data / "mnist" / f"{name}.npz") for name in ("train", "test"))
+    model = data / "onnx" / "mnist-net_256x2.onnx"
+    design = neurogate.import_model(model, calibrate=train["x"][:3000] / 255)
+    scores = design.model.compute(design.model.encode(test["x"] / 255)[0]).codes[:, :10]
+    report("accuracy", 100 * np.mean(scores.argmax(axis=1) == test["y"]), "%", ">= 97.9")
+    build(design, "ulx3s-85f", "max", ">= 8")
+
+
+def estimates(data: Path) -> None:
+    """On networks to which the estimate was not fitted."""
+    networks = {
+        6: random_network((30, 20, 20, 2), bits=6, activations=("relu", "sigmoid")),
+        3: random_network((12, 40, 7), bits=11, output_bits=16, classifier=True),
+    }
+    for name in ("icebreaker", "hx8k-evn", "ulx3s-12f", "tangnano9k"):
+        for lanes, network in networks.items():
+            plan, board = plan_hardware(network, board=name, engine="folded", lanes=lanes)
+            with tempfile.TemporaryDirectory() as folder:
+                clock = usable_clocks(board)[0]
+                netlist = synthesise_top(plan, board, Path(folder), clock, lambda: None)
+                used = asdict(packed_resources(netlist, board))
+            guess = asdict(plan.resources + board.target.overhead)
+            error = 100 * (guess["lut"] / used["lut"] - 1)
+            report(f"{name}, {lanes} lanes: error in logic cells", error, "%", "within 20")
+            wrong = sum(abs(guess[block] - used[block]) for block in ("dsp", "bram", "spram"))
+            report(f"{name}, {lanes} lanes: error in blocks", wrong, "", "0")
+
+
+CASES = {"nngen": against_nngen, "tangnano": tang_nano, "85f": largest_ecp5, "estimates": estimates}
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    options = arguments.parse_args()
+    for case in options.cases:
+        CASES[case](options.data)

@@ -1,0 +1,158 @@
+import os
+import re
+import shutil
+from dataclasses import asdict, replace
+from html.parser import HTMLParser
+
+import pytest
+
+import neurogate
+from neurogate.boards import bitstream, flow
+from neurogate.boards.link.image import flash_image
+from neurogate.boards.top import FLASH_OFFSET
+from neurogate.plan.folded.network_plan import FoldedPlan
+from neurogate.plan.target import Resources
+from neurogate.rtl.tools import run_tool
+from neurogate.verbs.hardware import plan_hardware
+from tests.networks import random_network
+
+TINY = neurogate.Design(random_network((3, 2), bits=3, output_bits=4))
+FOLDED = {"engine": "folded", "lanes": 2}
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    TINY.save(tmp_path / "tiny.ng")
+    return tmp_path / "tiny.ng"
+
+
+@pytest.fixture
+def loader(tmp_path, monkeypatch):
+    """A stand-in for openFPGALoader, which notes its arguments in the file that is returned."""
+    script = tmp_path / "bin" / "openFPGALoader"
+    script.parent.mkdir()
+    script.write_text('#!/bin/sh\necho "$@" > "$0.arguments"\n')
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
+    return script.with_suffix(".arguments")
+
+
+def assert_estimated(resources, design, **hardware):
+    plan, board = plan_hardware(design.model, **hardware)
+    estimate = asdict(plan.resources + board.target.overhead)
+    assert resources["lut"] == pytest.approx(estimate["lut"], rel=0.2)
+    assert all(resources[block] == estimate[block] for block in ("dsp", "bram", "spram"))
+
+
+def tags_of(page):
+    parser, tags = HTMLParser(), set()
+    parser.handle_starttag = lambda tag, attributes: tags.update([tag, *dict(attributes)])
+    parser.feed(page)
+    return tags
+
+
+def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader):
+    network = random_network((400, 40), bits=8, output_bits=8)
+    network = replace(network, layers=(replace(network.layers[0], name="<script>x"),))
+    report = {"tolerance": 0.01, "layers": [{"name": "<img>", "own_error": 0.02, "error": 0.02}]}
+    design, out = neurogate.Design(network, report), tmp_path / "out"
+    design.save(tmp_path / "net.ng")
+    options = "--board", "icebreaker", "--lanes", 1, "--program", "--json"
+    built = cli("build", tmp_path / "net.ng", "-o", out, *options).json
+
+    plan, _ = plan_hardware(network, board="icebreaker", lanes=1)
+    image = (out / "icebreaker.bin").read_bytes()
+    assert built["bitstream"] == str(out / "icebreaker.bin")
+    assert b"\x7e\xaa\x99\x7e" in image[:64] and image[FLASH_OFFSET:] == flash_image(plan)
+    assert 45 < built["clock_mhz"] <= built["fmax_mhz"] <= 70
+    assert built["samples_per_second"] == 1e6 * built["clock_mhz"] / built["cycles_per_sample"]
+    assert 0 < built["link_samples_per_second"] <= built["samples_per_second"]
+    assert built["latency_cycles"] == plan.latency_cycles and built["verified"]["sim"] > 0
+    assert built["resources"]["spram"] > 0
+    assert_estimated(built["resources"], design, board="icebreaker", lanes=1)
+    assert f"PASS at {built['clock_mhz']:.2f} MHz" in (out / "nextpnr.log").read_text()
+    assert "SB_MAC16" in (out / "yosys.log").read_text()
+    assert loader.read_text() == f"--board ice40_generic --write-flash {built['bitstream']}\n"
+
+    page = (out / "report.html").read_text()
+    assert not tags_of(page) & {"script", "img", "link", "src", "href"}
+    assert "&lt;script&gt;x" in page and "Error by layer" in page and "Critical path" in page
+    assert f"{built['resources']['lut']:,}" in page
+
+
+@pytest.mark.skipif(not shutil.which("icebox_vlog"), reason="IceStorm's icebox_vlog is absent")
+def test_the_hx8k_bitstream_itself_answers_over_its_uart(tmp_path):
+    built = TINY.build(tmp_path, board="hx8k-evn", check_bitstream=True, **FOLDED)
+    assert built.verified["bitstream"] >= 10
+    assert_estimated(built.resources, TINY, board="hx8k-evn", **FOLDED)
+
+
+def test_an_ecp5_from_a_board_file_has_the_clock_that_is_reported(tmp_path):
+    board = tmp_path / "mine.toml"
+    pins = 'pins = {clock = "P3", rx = "H18", tx = "J17"}'
+    board.write_text(f'device = "LFE5U-25F"\npackage = "CABGA381"\nclock_mhz = 25\n{pins}')
+    built = TINY.build(tmp_path, board=board)
+    run_tool("yowasp-ecpunpack", ["mine.bit", "unpacked"], tmp_path)
+    words = dict(re.findall(r"word: (CLK\w+)_DIV (\d+)", (tmp_path / "unpacked").read_text()))
+    before, loop, after = (int(words.get(k, "0"), 2) + 1 for k in ("CLKI", "CLKOP", "CLKOS"))
+    assert built.clock_mhz == pytest.approx(25 / before * loop / after)
+    assert 0.97 * built.fmax_mhz < built.clock_mhz <= built.fmax_mhz
+    assert_estimated(built.resources, TINY, board=board)
+
+
+def test_the_tang_nano_keeps_its_margin(tmp_path):
+    built = TINY.build(tmp_path, board="tangnano9k")
+    log = (tmp_path / "nextpnr.log").read_text()
+    nextpnr_mhz = float(re.findall(r"': ([\d.]+) MHz", log)[-1])
+    assert 40 < built.clock_mhz <= built.fmax_mhz <= nextpnr_mhz / 1.2 + 0.01
+    assert built.bitstream.name == "tangnano9k.fs" and built.bitstream.stat().st_size > 10**6
+    assert_estimated(built.resources, TINY, board="tangnano9k")
+
+
+def test_missed_timing_gives_no_bitstream_and_spares_an_earlier_build(cli, tiny, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "nextpnr.log").write_text("earlier")
+    done = cli("build", tiny, "--board", "icebreaker", "--clock", 150, "-o", out)
+    assert done.status == 1 and "timing is missed" in done.err
+    assert sorted(path.name for path in out.iterdir()) == ["failed", "nextpnr.log"]
+    assert (out / "nextpnr.log").read_text() == "earlier"
+    assert "FAIL at 150" in (out / "failed" / "nextpnr.log").read_text()
+
+
+def test_a_design_that_outgrows_its_estimate_is_refused_unplaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(bitstream, "synthesise_top", lambda *args: flow.Netlist(tmp_path, {}, 70))
+    monkeypatch.setattr(flow, "count_cells", lambda *args: Resources(lut=5200))
+    with pytest.raises(neurogate.DoesNotFit, match="5,200 lut of 5,280"):
+        TINY.build(tmp_path, board="icebreaker")
+
+
+def test_a_mismatch_gives_no_bitstream(tmp_path, monkeypatch):
+    finish_cycles = FoldedPlan.finish_cycles
+    monkeypatch.setattr(FoldedPlan, "finish_cycles", lambda *args: finish_cycles(*args) + 1)
+    monkeypatch.setattr(flow, "synthesise", lambda *args, **options: None)
+    with pytest.raises(neurogate.CheckFailed, match="differs from the golden model"):
+        TINY.build(tmp_path, board="hx8k-evn", **FOLDED)
+    assert not list(tmp_path.glob("**/*.bin"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "either --board"),
+        (["--board", "icebreaker", "--liberty", "cells.lib"], "either --board"),
+        (["--liberty", "cells.lib", "--program"], "need a --board"),
+        (["--board", "icebreaker", "--seeds", 0], "from 1 to"),
+        (["--board", "icebreaker", "--clock", 1000], "cannot be clocked"),
+        (["--board", "icebreaker", "--check-bitstream"], "HX or LP"),
+        (["--board", "icebreaker", "--program"], "needs openFPGALoader"),
+        (["--board", "ulx3s-85f"], '".[ecp5]"'),
+        (["--board", "tangnano9k"], '".[gowin]"'),
+    ],
+)
+def test_what_cannot_work_is_refused_at_once(cli, tiny, tmp_path, monkeypatch, options, message):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(flow, "find_spec", lambda name: None)
+    done = cli("build", tiny, "-o", tmp_path / "out", *options)
+    assert (done.status, message in done.err) == (2, True)
+    assert not (tmp_path / "out").exists()
