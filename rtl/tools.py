@@ -2,7 +2,6 @@
 
 import logging
 import os
-import subprocess
 import sys
 import warnings
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from amaranth.hdl import UnusedElaboratable
 from filelock import FileLock
 
 from neurogate.golden.errors import CheckFailed
+from neurogate.rtl.programs import run_program
 
 # A refused design is dropped half built; that is no news to the user.
 warnings.filterwarnings("ignore", category=UnusedElaboratable, module=r"neurogate\..*")
@@ -52,19 +52,12 @@ def tool_command(tool: str, arguments: Sequence[str]) -> list[str]:
 
 def run_tool(tool: str, arguments: Sequence[str], folder: Path) -> str:
     """Run in `folder` and return the output. YoWASP has its own `/tmp`: give relative paths."""
-    done = subprocess.run(
-        tool_command(tool, arguments),
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    if done.returncode:
-        lines = done.stdout.strip().splitlines()
+    status, output = run_program(tool_command(tool, arguments), folder)
+    if status:
+        lines = output.strip().splitlines()
         cause = [line for line in lines if "ERROR" in line] or lines[-5:]
         raise CheckFailed(f"{tool} failed: " + "\n".join(cause))
-    return done.stdout
+    return output
 
 
 def run_yosys(script: str, folder: Path, *, log: str | None = None) -> str:
@@ -82,5 +75,4 @@ def _warm_up(tool: str) -> None:
             logging.getLogger("neurogate").info(
                 "%s compiles itself on first use; that takes up to a minute, once", tool
             )
-            command = [sys.executable, "-P", "-c", _LAUNCH, tool, "--version"]
-            subprocess.run(command, capture_output=True, check=False)
+            run_program([sys.executable, "-P", "-c", _LAUNCH, tool, "--version"])

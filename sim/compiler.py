@@ -5,7 +5,6 @@ import hashlib
 import os
 import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from filelock import FileLock
 
 from neurogate.golden import progress
 from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.rtl.programs import run_program
 from neurogate.rtl.tools import cache_folder, run_yosys, yosys_share
 from neurogate.sim.pieces import in_pieces
 
@@ -76,22 +76,10 @@ def _build(files: dict[str, str], script: str, command: list[str], cache: Path, 
             run_yosys(script, folder)
             (folder / "design.cc").write_text(in_pieces((folder / "design.cc").read_text()))
         runtime = yosys_share() / "include" / "backends" / "cxxrtl" / "runtime"
-        done = subprocess.run(
-            [
-                *command,
-                f"-I{runtime}",
-                "-include",
-                "registers.h",
-                "driver.cc",
-                "-o",
-                "simulator.so",
-            ],
-            cwd=folder,
-            capture_output=True,
-            text=True,
-        )
-        if done.returncode:
-            raise CheckFailed(f"{command[0]} could not build the simulator:\n{done.stderr[:2000]}")
+        arguments = [f"-I{runtime}", "-include", "registers.h", "driver.cc", "-o", "simulator.so"]
+        status, output = run_program([*command, *arguments], folder, has_children=True)
+        if status:
+            raise CheckFailed(f"{command[0]} could not build the simulator:\n{output[:2000]}")
         library = (folder / "simulator.so").replace(_entry(cache, key, folder / "simulator.so"))
     newest_first = sorted(cache.glob("*.so"), key=lambda path: -path.stat().st_mtime)
     for stale in newest_first[_KEPT_SIMULATORS:]:

@@ -9,6 +9,7 @@ import typer
 
 from neurogate.cli import commands, console
 from neurogate.golden.errors import InputError, NeurogateError
+from neurogate.rtl import programs
 
 _ORDER = "demo train import learn store solve info run verify verilog build faults explore boards"
 
@@ -30,8 +31,8 @@ def make_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    # Unwind as on Ctrl-C, so that scratch files go and child processes end.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, programs.interrupt)
     try:
         with console.reporting():
             make_app()(arguments, prog_name="neurogate")

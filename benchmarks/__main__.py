@@ -1,0 +1,29 @@
+"""Rerun every benchmark, each beside its peer. It takes a few hours on two cores."""
+
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.common import parser
+
+_NO_BENCHMARKS = ("__main__", "common", "alkaid_peer")
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--alkaid", help="a Python that has alkaid, the unrolled engine's peer")
+    options = arguments.parse_args()
+    extras = {"unrolled": ["--alkaid", options.alkaid] if options.alkaid else []}
+    extras |= {"pendulum": ["--build"], "importing": ["--verify"]}
+    failed = []
+    for _, name, _ in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if name not in _NO_BENCHMARKS:
+            print(f"\n== {name}", flush=True)
+            command = [sys.executable, "-m", f"benchmarks.{name}", options.data]
+            if subprocess.run([*command, *extras.get(name, [])], check=False).returncode:
+                failed.append(name)
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+
+
+main()

@@ -1,0 +1,53 @@
+"""Other programs as child processes, none of which outlives an interrupt."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+_running: set[subprocess.Popen[str]] = set()
+_interrupted = threading.Event()
+
+
+def run_program(
+    command: Sequence[str], folder: Path | None = None, *, has_children: bool = False
+) -> tuple[int, str]:
+    """The exit status and all output. A program that `has_children` gets a process group."""
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        process_group=0 if has_children else None,
+    ) as process:
+        _running.add(process)
+        try:
+            output, _ = process.communicate()
+        except BaseException:
+            # SIGINT and not SIGKILL, so that they remove their own scratch files.
+            with suppress(ProcessLookupError):
+                (os.killpg if has_children else os.kill)(process.pid, signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+            process.kill()
+            process.wait()
+            raise
+        finally:
+            _running.discard(process)
+    return process.returncode, output
+
+
+def interrupt(number: int, frame: object) -> None:
+    """A signal handler that ends the programs of all threads, and unwinds as Ctrl-C does."""
+    _interrupted.set()
+    for process in list(_running):
+        process.send_signal(signal.SIGINT)
+    raise KeyboardInterrupt
