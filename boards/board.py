@@ -136,7 +136,7 @@ def _word(key: str, value: Any, marks: str) -> str:
     """These go into constraint files and command lines, where they must stay one word."""
     text = str(value).strip() if type(value) in (str, int) else ""
     if not (text[:1].isalnum() and all(c.isascii() and (c.isalnum() or c in marks) for c in text)):
-        raise InputError(f"{key} must be a name of letters and digits, not {value!r}")
+        raise InputError(f"{key} must be a name of ASCII letters and digits, not {value!r}")
     return text
 
 

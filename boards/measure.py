@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from amaranth.hdl import Cat, ClockDomain, Const, Module, Signal, Value
+from amaranth.hdl import Cat, ClockDomain, ClockSignal, Const, Module, ResetSignal, Signal, Value
 from amaranth.lib.wiring import In
 
 from neurogate.boards import flow
@@ -28,14 +28,14 @@ class Measurement:
 def measure(component: Any, board: Board, *, route: bool = False, seed: int = 1) -> Measurement:
     """Measure a `wiring.Component` with a register on each of its inputs and outputs."""
     m = Module()
-    m.domains.sync = sync = ClockDomain()
+    m.domains.sync = ClockDomain()
     m.submodules.component = component
     ports = [
         (member.flow, Value.cast(port))
         for _, member, port in component.signature.flatten(component)
         if not isinstance(port, Const)
     ]
-    inputs = Cat(sync.rst, *(port for flow_, port in ports if flow_ == In))
+    inputs = Cat(ResetSignal(), *(port for flow_, port in ports if flow_ == In))
     outputs = Cat(port for flow_, port in ports if flow_ != In)
     given = Signal(len(inputs), reset_less=True)
     taken = Signal(len(outputs), reset_less=True, attrs={"keep": 1})
@@ -46,7 +46,7 @@ def measure(component: Any, board: Board, *, route: bool = False, seed: int = 1)
     i, o = Signal(1 if chained else len(inputs)), Signal(1 if chained else len(outputs))
     m.d.sync += given.eq(Cat(i, given))
     m.d.comb += o.eq(taken)
-    source = to_rtlil(m, ports={"clock": (sync.clk, None), "rx": (i, None), "tx": (o, None)})
+    source = to_rtlil(m, ports={"clock": (ClockSignal(), None), "rx": (i, None), "tx": (o, None)})
     read = flow.read_script(getattr(component, "plan", None))
     return measure_source("top.il", source, read, board, route=route, seed=seed)
 

@@ -1,7 +1,6 @@
 """A whole board: the engine and its link, behind a PLL and a reset."""
 
-from amaranth.hdl import ClockDomain, DomainRenamer, Module, Signal
-from amaranth.lib import cdc
+from amaranth.hdl import ClockDomain, ClockSignal, Module, ResetSignal, Signal
 
 from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
@@ -32,12 +31,11 @@ def top_pins(plan: Plan, board: Board) -> dict[str, str]:
 def top_rtlil(plan: Plan, board: Board, clock: Clock) -> str:
     """The module `top`, whose ports are `top_pins`. It runs once `patch_for` is applied."""
     m, family = Module(), family_of(board.family)
-    m.domains.sync = sync = ClockDomain()
-    m.domains.boot = boot = ClockDomain(reset_less=True)
+    m.domains.sync = ClockDomain()
+    m.domains.boot = ClockDomain(reset_less=True)
     pin, locked = Signal(name="clock"), Signal()
-    m.submodules.pll = family.pll(board, clock, pin, sync.clk, locked)
-    m.submodules.reset = DomainRenamer("boot")(_reset(locked, sync.rst))
-    m.d.comb += boot.clk.eq(sync.clk)
+    m.submodules.pll = family.pll(board, clock, pin, ClockSignal(), locked)
+    m.d.comb += [ClockSignal("boot").eq(ClockSignal()), ResetSignal().eq(_reset(m, locked))]
 
     offset = FLASH_OFFSET if boots_from_flash(plan, board) else None
     system = System(plan, primitives=primitives_for(board.target), flash_offset=offset)
@@ -59,14 +57,13 @@ def patch_for(board: Board, clock: Clock) -> Patch:
     return Patch(clock, {f"baud{n}": bool(step >> n & 1) for n in range(protocol.STEP_BITS)})
 
 
-def _reset(locked: Signal, reset: Signal) -> Module:
-    m = Module()
-    steady, waited, held = Signal(), Signal(range(RESET_CYCLES + 1)), Signal(init=1)
-    m.submodules.lock = cdc.FFSynchronizer(locked, steady)
+def _reset(m: Module, locked: Signal) -> Signal:
+    """High until `locked`, which is asynchronous, has been high for `RESET_CYCLES`."""
+    sampled, steady, held = Signal(), Signal(), Signal(init=1)
+    waited = Signal(range(RESET_CYCLES + 1))
+    m.d.boot += [sampled.eq(locked), steady.eq(sampled), held.eq(~waited[-1])]
     with m.If(~steady):
-        m.d.sync += waited.eq(0)
+        m.d.boot += waited.eq(0)
     with m.Elif(~waited[-1]):
-        m.d.sync += waited.eq(waited + 1)
-    m.d.sync += held.eq(~waited[-1])
-    m.d.comb += reset.eq(held)
-    return m
+        m.d.boot += waited.eq(waited + 1)
+    return held

@@ -156,18 +156,18 @@ class Ecp5(Family):
         text = (folder / "top.config").read_text()
         for name, value in patch.clock.parameters.items():
             stored = value - name.endswith("_DIV")
-            text = _set_word(text, r"\.tile_group .*PLL.*", name, f"{stored:07b}")
+            text = _set_word(text, r"\.tile_group .*PLL.*", name, "[01]{7}", f"{stored:07b}")
         for name, value in patch.constants.items():
             x, y, lut = cells[name]["attributes"]["NEXTPNR_BEL"].split("/")
             tile = rf"\.tile R{y[1:]}C{x[1:]}:PLC2"
-            text = _set_word(text, tile, f"{lut}.INIT", "01"[value] * 16)
+            text = _set_word(text, tile, f"{lut}.INIT", "0{16}", "01"[value] * 16)
         (folder / "top.config").write_text(text)
         return run_tool("yowasp-ecppack", ["--compress", "top.config", "bitstream"], folder)
 
 
-def _set_word(text: str, heading: str, name: str, bits: str) -> str:
+def _set_word(text: str, heading: str, name: str, old: str, bits: str) -> str:
     """Change a setting of one section of a Trellis configuration; a blank line ends a section."""
-    pattern = rf"({heading}\n(?:.+\n)*?word: {re.escape(name)} )[01]{{{len(bits)}}}\n"
+    pattern = rf"({heading}\n(?:.+\n)*?word: {re.escape(name)} ){old}\n"
     text, count = re.subn(pattern, rf"\g<1>{bits}\n", text)
     if count != 1:
         raise CheckFailed(f"nextpnr's configuration holds {name} {count} times, not once")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Instance, Module, Signal, Value
+from amaranth.hdl import Cat, Const, Instance, Module, Value
 from numpy.typing import NDArray
 
 from neurogate.boards.board import Board
@@ -124,7 +124,7 @@ class Family(ABC):
     def needed_registers(self, cell: Cell) -> Sequence[str]:
         return self.registered.get(cell["type"], ())
 
-    def constant(self, out: Signal) -> Instance:
+    def constant(self, out: Value) -> Instance:
         """A LUT with no inputs, whose value can still be set in the routed design."""
         kind, output, table = self.constant_cell
         return Instance(kind, ("o", output, out), ("p", table, Const(0, 16)), ("a", "keep", 1))
