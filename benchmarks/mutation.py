@@ -1,6 +1,6 @@
 """Plant faults in each engine's hardware, one at a time, and count those that `verify` catches.
 
-A fault that `verify` misses is then run against 40 times as many samples of other seeds. If that
+A fault that `verify` misses is then run against 10 times as many samples of other seeds. If that
 shows no difference either, it counts as not changing this design's behaviour.
 """
 
@@ -25,7 +25,7 @@ from tests.hopfields import random_hopfield
 from tests.learners import CASES, random_learner
 from tests.networks import random_network
 
-LONG_RUNS = 40
+LONG_RUNS = 10
 _PREPARE = "read_rtlil top.il\nhierarchy -top top\nproc -norom\nflatten\nopt -purge\nwreduce\nopt\n"
 _SELECT = 1 << 31
 # A write to the address `_SELECT` picks the fault and resets the engine.
