@@ -103,11 +103,16 @@ def peer(problem: Problem, cut: int, sweeps: int, reads: int, **options: object)
     """With half the weights as couplings, its energy is in units of the cut, as ours is."""
     model = dimod.BinaryQuadraticModel(np.triu(problem.matrix) / 2, "SPIN")
     sampler = SimulatedAnnealingSampler()
-    samples, seconds = timed(
-        lambda: sampler.sample(model, num_reads=reads, num_sweeps=sweeps, seed=sweeps, **options)
-    )
+    samples, seconds = timed(lambda: sampler.sample(model, num_reads=reads, seed=sweeps, **options))
     cuts = problem.matrix.sum() / 4 - samples.record.energy
     return Trial(sweeps, reads, int((cuts >= cut).sum()), cuts.max(), seconds)
+
+
+def our_schedule(design: neurogate.Design) -> dict[str, object]:
+    """Ours ends in plain sweeps; without them the peer would stop in a state still warm."""
+    hot, cold = design.report["temperatures"]
+    temperatures = [*np.geomspace(hot, cold, design.report["sweeps"]), *[cold / 100] * 5]
+    return {"beta_schedule_type": "custom", "beta_schedule": 1 / np.array(temperatures)}
 
 
 def race(data: Path, name: str, mhz: float, budget: int) -> None:
@@ -116,14 +121,12 @@ def race(data: Path, name: str, mhz: float, budget: int) -> None:
     for sweeps in counts:
         reads = budget // sweeps
         ours = neurogate.solve(problem, reads=reads, sweeps=sweeps, seed=sweeps, board=LARGE)
-        hits, betas = (
-            int((ours.values >= cut).sum()),
-            1 / np.array(ours.design.report["temperatures"]),
-        )
+        hits = int((ours.values >= cut).sum())
         assert ours.cycles
         trials["engine"].append(Trial(sweeps, reads, hits, ours.value, ours.cycles / mhz / 1e6))
-        trials["dwave"].append(peer(problem, cut, sweeps, reads))
-        trials["dwave, our schedule"].append(peer(problem, cut, sweeps, reads, beta_range=betas))
+        trials["dwave"].append(peer(problem, cut, sweeps, reads, num_sweeps=sweeps))
+        given = peer(problem, cut, sweeps, reads, **our_schedule(ours.design))
+        trials["dwave, our schedule"].append(given)
     for solver, tried in trials.items():
         for t in tried:
             facts = (
