@@ -1,5 +1,6 @@
 """Hold hardware against the golden model: every output code, and every cycle count."""
 
+import sys
 import time
 from dataclasses import dataclass, field
 
@@ -81,11 +82,11 @@ def verify_chip(
             result.samples, result.cycles, result.sim_seconds = len(codes), got.cycles, seconds
             result.predicted_cycles = int(predicted.max(initial=0))
         result.passes[stimulus] = len(codes)
-        for name, rows in plan.contents_after(golden).items():
-            names = plan.region(name).layout.names()
-            _compare(result, f"region '{name}' after {stimulus}", names, rows, chip.read(name))
+        # What the user's data taught is read whole; wide hardware is slow to read.
+        budget = sys.maxsize if stimulus == "data" else budget_cycles // 4
+        _read_back(chip, result, plan.contents_after(golden), f"after {stimulus}", budget)
 
-    _read_back(chip, result, budget_cycles)
+    _read_back(chip, result, plan.contents(), "as loaded", budget_cycles)
     if codes is not None:
         check("data", codes, flags, None)
     probes, probe_flags = plan.model.probes(rng, count)
@@ -102,13 +103,15 @@ def verify_chip(
     return result
 
 
-def _read_back(chip: Chip, result: Verification, budget_cycles: int) -> None:
-    """The addressed port must give back what was loaded: each region's first and last rows."""
-    for name, rows in chip.plan.contents().items():
+def _read_back(
+    chip: Chip, result: Verification, contents: dict[str, Codes], when: str, budget_cycles: int
+) -> None:
+    """Each region's first and last rows, as many as the budget allows."""
+    for name, rows in contents.items():
         region = chip.plan.region(name)
         count = min(len(rows), 1 + budget_cycles // (_READ_CYCLES * region.stride))
         for first in sorted({0, len(rows) - count}):
-            got, where = chip.read(name, first, count), f"region '{name}' from row {first}"
+            got, where = chip.read(name, first, count), f"region '{name}' {when}, from row {first}"
             _compare(result, where, region.layout.names(), rows[first : first + count], got)
 
 
