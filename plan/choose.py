@@ -8,7 +8,7 @@ from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE, Target
 from neurogate.plan.unrolled.estimate import rough_cells
 
-ENGINES = ("folded", "unrolled", "hopfield", "learning")
+ENGINES = ("folded", "unrolled", "hopfield")
 """The link names an engine by its place here, so new ones go at the end."""
 SMALL_CELLS = 10_000
 """Up to here an unrolled network builds in a few minutes."""
