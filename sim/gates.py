@@ -86,7 +86,7 @@ class _Tables:
             signed = _number(parameters["A_SIGNED"])
             padded = [pins[x] + [pins[x][-1] if signed else "0"] * _WORD_BITS for x in "AB"]
             self._nodes.append(_Node([bus[: len(pins["Y"])] for bus in padded], pins["Y"]))
-        elif kind == "$mem_v2" and self._on_clock(pins["WR_CLK"]):
+        elif kind == "$mem_v2" and (_is_rom(pins) or self._on_clock(pins["WR_CLK"])):
             self._add_memory(
                 pins, {name: parameters[name] for name in parameters if name != "MEMID"}
             )
@@ -173,6 +173,10 @@ class _Tables:
     def _bus(self, bits: Sequence[Bit]) -> str:
         self._buses += self._net_list(bits)
         return _braces([len(self._buses) - len(bits), len(bits)])
+
+
+def _is_rom(pins: Mapping[str, list[Bit]]) -> bool:
+    return set(pins["WR_EN"]) <= {"0"}
 
 
 def _number(bits: str) -> int:

@@ -19,7 +19,7 @@ _GENERIC = """
 synth -top top -flatten -noalumacc -run :fine
 techmap t:* t:$mul %d
 opt -fast
-abc -fast -lut 4
+abc -lut 4 -script +strash;if
 """
 
 

@@ -92,7 +92,10 @@ class Family(ABC):
 
     @abstractmethod
     def synthesis(self, board: Board, *, pads: bool) -> str:
-        """The yosys command. It infers no DSP: one without its registers would be mistimed."""
+        """yosys commands, of which the last is the family's `synth` and takes further options.
+
+        They infer no DSP: one without its registers would be mistimed.
+        """
 
     @abstractmethod
     def constraints(self, pins: Mapping[str, str]) -> str: ...

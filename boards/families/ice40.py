@@ -140,7 +140,15 @@ class Ice40(Family):
     def synthesis(self, board: Board, *, pads: bool) -> str:
         # Eight cells share a tile's enable, so one that few use would waste the rest of the tile.
         timing = {"up": "u"}.get(kind := DEVICES[board.device].flag[:2], kind)
-        return f"synth_ice40 -device {timing} -no-rw-check -dffe_min_ce_use 4"
+        synth = f"synth_ice40 -device {timing} -no-rw-check -dffe_min_ce_use 4"
+        # yosys reorders an inferred block's contents with XORs, through which its unused and
+        # undefined bits would spoil the others. So they are made zero first.
+        return (
+            f"{synth} -top top -run :map_ram\n"
+            "memory_libmap -lib +/ice40/brams.txt\n"
+            "setundef -zero -params t:$__ICE40_RAM4K_\n"
+            f"{synth} -run map_ram:"
+        )
 
     def constraints(self, pins: Mapping[str, str]) -> str:
         return "".join(
