@@ -55,7 +55,7 @@ def tang_nano(data: Path) -> None:
 def largest_ecp5(data: Path) -> None:
     train, test = (np.load(data / "mnist" / f"{name}.npz") for name in ("train", "test"))
     model = data / "onnx" / "mnist-net_256x2.onnx"
-    design = neurogate.import_model(model, calibrate=train["x"][:3000] / 255)
+    design = neurogate.import_model(model, calibrate=(train["x"][:3000] / 255, train["y"][:3000]))
     scores = design.model.compute(design.model.encode(test["x"] / 255)[0]).codes[:, :10]
     report("accuracy", 100 * np.mean(scores.argmax(axis=1) == test["y"]), "%", ">= 97.9")
     build(design, "ulx3s-85f", "max", ">= 8")

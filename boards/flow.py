@@ -89,6 +89,7 @@ def route(netlist: Netlist, board: Board, seed: int, arguments: Sequence[str]) -
     family, folder = family_of(board.family), seed_folder(netlist, seed)
     folder.mkdir()
     arguments = [*arguments, "--json", f"../{NETLIST}", "--seed", str(seed), "--sdf", "top.sdf"]
+    arguments += family.algorithms(netlist.cells)
     run_tool(family.nextpnr, [*arguments, "--timing-allow-fail", "-l", "nextpnr.log"], folder)
     log = (folder / "nextpnr.log").read_text()
     paths = TimingGraph((folder / "top.sdf").read_text(), family.corrections).slowest(_KEPT_PATHS)

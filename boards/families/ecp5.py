@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
@@ -27,6 +28,7 @@ from neurogate.plan.target import DspMode, Resources
 from neurogate.rtl.tools import run_tool
 
 _OFF, _ON = Const(0, 1), Const(1, 1)
+_MANY_BLOCKS = 250
 
 
 class Ecp5(Family):
@@ -144,6 +146,11 @@ class Ecp5(Family):
         chip = [f"--{DEVICES[board.device].flag}", "--package", board.package]
         chip += ["--speed", str(board.speed)]
         return [*chip, "--lpf", f"../{self.constraints_file}"] if pads else chip
+
+    def algorithms(self, cells: Counter[str]) -> list[str]:
+        # With blocks all over a large chip, the default placer's wires are over twice as long.
+        crowded = cells["DP16KD"] + cells["MULT18X18D"] > _MANY_BLOCKS
+        return ["--placer", "static", "--router", "router2"] if crowded else []
 
     def resources(self, used: Mapping[str, int], netlist: Mapping[str, int]) -> Resources:
         return Resources(

@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,6 +112,10 @@ class Family(ABC):
     @abstractmethod
     def pack(self, board: Board, patch: Patch, folder: Path) -> str:
         """Turn the routed design into the file `bitstream`, and return the tools' log."""
+
+    def algorithms(self, cells: Counter[str]) -> list[str]:
+        """nextpnr's options for a netlist of these cells, where its defaults do not suit."""
+        return []
 
     def adjust(self, cell: Cell) -> None:  # noqa: B027
         """Mend a cell of yosys's netlist for nextpnr."""
