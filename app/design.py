@@ -3,18 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neurogate.golden import storage
 from neurogate.golden.design import Model
 from neurogate.golden.files import PathLike
 
 
-def _verb(name: str) -> Callable[..., Any]:
-    def method(*args: Any, **options: Any) -> Any:
-        return getattr(import_module(f"neurogate.verbs.{name}"), name)(*args, **options)
+class _Verb:
+    """A method that is the function of the same name in `verbs`, imported on first use."""
 
-    return method
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, design: object, owner: type) -> Callable[..., Any]:
+        function = getattr(import_module(f"neurogate.verbs.{self._name}"), self._name)
+        return function.__get__(design, owner)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,14 +34,17 @@ class Design:
     def __repr__(self) -> str:
         return f"<neurogate.Design: {storage.kind_of(self.model)}, {self.model.input.size} inputs>"
 
-    info = _verb("info")
-    run = _verb("run")
-    open = _verb("open")
-    verify = _verb("verify")
-    verilog = _verb("verilog")
-    component = _verb("component")
-    build = _verb("build")
-    faults = _verb("faults")
+    if TYPE_CHECKING:
+        from neurogate.verbs.build import build
+        from neurogate.verbs.component import component
+        from neurogate.verbs.faults import faults
+        from neurogate.verbs.info import info
+        from neurogate.verbs.open import open
+        from neurogate.verbs.run import run
+        from neurogate.verbs.verify import verify
+        from neurogate.verbs.verilog import verilog
+    else:
+        info, run, open, verify, verilog, component, build, faults = (_Verb() for _ in range(8))
 
 
 def load(path: PathLike) -> Design:

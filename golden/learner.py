@@ -1,5 +1,6 @@
 """A network that learns, one sample at a time, and the formats in which it does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -97,7 +98,7 @@ class Learner(Model):
             raise InputError("the decay belongs to the hebb rule")
         if not (0 <= self.rate <= WORD.high and 3 <= self.weight_fraction <= 14):
             raise InputError("the rate or the weights' fraction bits are out of range")
-        if self.rule == Rule.COMPETITIVE and (not self.network.labels or layers[0].size < 2):
+        if self.rule == Rule.COMPETITIVE and (not self.labels or self.network.output.size < 2):
             raise InputError("the competitive rule needs at least two units")
         formats = [self.input.format, *(layer.output for layer in layers)]
         if any(format.signed_bits > WORD.bits for format in formats):
@@ -129,7 +130,9 @@ class Learner(Model):
     def target_count(self) -> int:
         return self.network.output.size * self.rule.supervised
 
-    def with_weights(self, weights: list[Codes], biases: list[Codes], **changes: Any) -> "Learner":
+    def with_weights(
+        self, weights: Sequence[NDArray], biases: Sequence[NDArray], **changes: Any
+    ) -> "Learner":
         layers = tuple(
             replace(layer, weights=w.astype(np.int64, order="C"), biases=b.astype(np.int64))
             for layer, w, b in zip(self.network.layers, weights, biases, strict=True)
@@ -139,7 +142,7 @@ class Learner(Model):
     def start(self) -> "LearningRun":
         from neurogate.golden.learning import LearningRun
 
-        return LearningRun(self)
+        return LearningRun(self)  # pyright: ignore[reportArgumentType]
 
     def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
         """With targets of zero, as for samples that are only inferred."""

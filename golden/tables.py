@@ -51,7 +51,9 @@ class Table:
     @classmethod
     def of(cls, activation: Activation, input: Format, output: Format) -> Self:
         if input.bits <= INDEX_BITS:
-            return cls(input, output, output.encode(activation(input.codes() * input.scale)))
+            return cls(
+                input, output, output.encode(activation(input.codes().astype(float) * input.scale))
+            )
         if not activation.smooth:
             raise InputError(f"'{activation.kind}' has corners: narrow its input to 8 bits")
         symmetry = Symmetry.NONE

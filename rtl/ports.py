@@ -1,10 +1,11 @@
 """The ports that all engines share."""
 
+from abc import abstractmethod
 from collections.abc import Collection
 from importlib import import_module
 from typing import Any
 
-from amaranth.hdl import Shape, Signal
+from amaranth.hdl import Module, Shape, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -88,6 +89,9 @@ class EngineBase(wiring.Component):
                 "bus": In(bus_signature(plan.address_bits)),
             }
         )
+
+    @abstractmethod
+    def elaborate(self, platform: object) -> Module: ...
 
     def initial_rows(self, region: Region) -> list[int]:
         if self._preload is not None and region.name not in self._preload:

@@ -75,8 +75,8 @@ class CompiledPort:
         status = self._library.engine_stream(self._sim, run, _BUDGET_CYCLES)
         if status:
             self._finish(run, status)
-        packed = np.ndarray((samples, result_beats, beat_bytes), np.uint8, results)
-        return packed, np.frombuffer(finished, np.int64)
+        packed = np.ndarray((samples, result_beats, beat_bytes), np.uint8, memoryview(results))
+        return packed, np.frombuffer(memoryview(finished), np.int64)
 
     def _finish(self, run: _Run, status: int) -> None:
         shown = 0

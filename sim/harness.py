@@ -1,5 +1,7 @@
 """What the simulators share: the engine's flat top, and the words for a stream gone wrong."""
 
+from typing import Any
+
 from amaranth.hdl import ClockDomain, Module, Signal
 
 from neurogate.golden.errors import CheckFailed
@@ -14,7 +16,8 @@ SETTLE_CYCLES = 8
 def engine_rtlil(engine: EngineBase) -> str:
     """The module `top`, with the ports that `engine_driver.cc` expects."""
     m = Module()
-    m.domains.sync = sync = ClockDomain()
+    sync: Any = ClockDomain()
+    m.domains.sync = sync
     m.submodules.engine = engine
     # It numbers the waveform, and gives even a purely combinational engine a clock.
     cycle = Signal(32)

@@ -24,7 +24,7 @@ def make_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     modules = {info.name.rstrip("_"): info.name for info in pkgutil.iter_modules(commands.__path__)}
-    for name in sorted(modules, key=_ORDER.split().index):
+    for name in sorted(modules, key=lambda name: f" {_ORDER} ".index(f" {name} ")):
         app.command(name)(import_module(f"{commands.__name__}.{modules[name]}").command)
     return app
 

@@ -13,11 +13,12 @@ from neurogate import plots
 from neurogate.boards.chip import Chip
 from neurogate.design import Design
 from neurogate.frontend import quality
-from neurogate.frontend.data import Dataset, Target
+from neurogate.frontend.data import Dataset
 from neurogate.frontend.learning import errors
 from neurogate.frontend.learning.floating import FloatLearner
 from neurogate.frontend.learning.formats import real_layers, sample_codes
 from neurogate.frontend.sources import Data
+from neurogate.frontend.targets import Target
 from neurogate.golden import progress
 from neurogate.golden.design import Flag
 from neurogate.golden.errors import CheckFailed, InputError

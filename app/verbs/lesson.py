@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from neurogate.design import Design, load
-from neurogate.frontend.data import Dataset, Target, read_samples, read_training
+from neurogate.frontend.data import Dataset, read_samples, read_training
 from neurogate.frontend.learning.adopt import adopt
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
 from neurogate.frontend.sources import Data
+from neurogate.frontend.targets import Target
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.learner import Learner, Rule
@@ -119,7 +120,7 @@ def _resume(
         if samples.y is None:
             raise InputError("the data has no targets to learn from; name them with --target")
         known = samples.y != "" if samples.y.ndim == 1 else ~np.isnan(samples.y).any(axis=1)
-        samples, check, measured_on = hold_out(samples.take(known), test, seed)
+        samples, check, measured_on = hold_out(samples.take(np.flatnonzero(known)), test, seed)
     if isinstance(model, Learner) and rule != own:
         raise InputError(f"this design learns by the {own} rule, and cannot change to {rule}")
     learner = model if isinstance(model, Learner) else adopt(model, rule, samples)

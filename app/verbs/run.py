@@ -69,7 +69,8 @@ def run(
         from neurogate.verbs.recall import recall
 
         options = {"output": output, "picture": picture, "synchronous": synchronous}
-        return recall(design, data, on=on, port=port, **options, **hardware)
+        recalled: Any = recall(design, data, on=on, port=port, **options, **hardware)
+        return recalled
     if picture or synchronous:
         raise InputError("a picture and synchronous updates are for associative memories only")
     if output:

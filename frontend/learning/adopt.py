@@ -44,7 +44,7 @@ def adopt(network: Network, rule: Rule, data: Dataset) -> Learner:
     changes = {"output": output, "threshold": round(network.threshold * unit * ONE)}
     if network.labels and not network.layers[-1].table:
         centre = network.threshold * unit if codes.shape[1] == 1 else None
-        layers[-1] = _as_chances(layers[-1], codes * unit, centre)
+        layers[-1] = _as_chances(layers[-1], codes.astype(float) * unit, centre)
         changes = {"output": Coding.uniform(VALUE, output.size), "threshold": ONE // 2}
         changes["softmax"] = False
 

@@ -46,5 +46,5 @@ class FloatLearner:
             delta = error * _SLOPES[self._activations[index].kind](values[index + 1])
             if index:
                 error = delta @ self.weights[index]
-            self.weights[index] += np.outer(rate * delta, values[index])
+            self.weights[index] += (rate * delta)[:, np.newaxis] * values[index]
             self.biases[index] += rate * delta

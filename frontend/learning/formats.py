@@ -61,7 +61,7 @@ def _activation_stage(
 def real_layers(learner: Learner) -> list[RealLayer]:
     scale = 2.0**-learner.weight_fraction
     return [
-        (layer.weights * scale, layer.biases * scale / ONE, layer.activation.kind)
+        (layer.weights.astype(float) * scale, layer.biases * scale / ONE, layer.activation.kind)
         for layer in learner.network.layers
     ]
 

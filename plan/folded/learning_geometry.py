@@ -141,7 +141,7 @@ class LearningGeometry(Geometry):
         """A word per neuron: its step, its output or decay, and two samples' targets."""
         per_neuron = RamShape(sum(self.sizes[1:]), WORD.bits)
         rams = {} if self.rule == Rule.COMPETITIVE else {"steps": per_neuron}
-        if rams and (self.decays or len(self.sizes) > 2):
+        if rams and (self.decays or len(self.activations) > 1):
             rams["outputs"] = per_neuron
         if self.rule.supervised:
             rams["targets"] = RamShape(2 << index_bits(self.sizes[-1]), WORD.bits)

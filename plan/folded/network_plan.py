@@ -30,12 +30,12 @@ class FoldedPlan(Plan):
         return self.model
 
     @cached_property
-    def sample(self) -> Layout:
+    def sample(self) -> Layout:  # pyright: ignore[reportIncompatibleMethodOverride]
         format = Format(self.geometry.sizing.data_bits, self.geometry.signed_input)
         return Layout((Field("x", format, self.geometry.sample_beats),), format.bits)
 
     @cached_property
-    def result(self) -> Layout:
+    def result(self) -> Layout:  # pyright: ignore[reportIncompatibleMethodOverride]
         format = Format(self.geometry.sizing.result_bits)
         fields = Field("y", format, self.geometry.sizes[-1]), Field("winner", format)
         return Layout(fields[: 1 + self.geometry.classifies], format.bits)
@@ -49,11 +49,11 @@ class FoldedPlan(Plan):
         return tuple(map(int, astuple(self.geometry.sizing)))
 
     @cached_property
-    def resources(self) -> Resources:
+    def resources(self) -> Resources:  # pyright: ignore[reportIncompatibleMethodOverride]
         return estimate(self.geometry, self.target)
 
     @cached_property
-    def regions(self) -> tuple[Region, ...]:
+    def regions(self) -> tuple[Region, ...]:  # pyright: ignore[reportIncompatibleMethodOverride]
         return place_regions(self.unplaced_regions())
 
     def unplaced_regions(self) -> list[Region]:
@@ -73,11 +73,11 @@ class FoldedPlan(Plan):
         return timing.Pass.of(self.geometry, self.geometry.program)
 
     @cached_property
-    def cycles_per_sample(self) -> float:
+    def cycles_per_sample(self) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
         return timing.cycles_per_sample(self.geometry, self.full_pass)
 
     @cached_property
-    def latency_cycles(self) -> int:
+    def latency_cycles(self) -> int:  # pyright: ignore[reportIncompatibleMethodOverride]
         return int(timing.finish_cycles(self.geometry, [self.full_pass])[0])
 
     def finish_cycles(self, golden: Outcome) -> Codes:

@@ -82,7 +82,8 @@ def command(
     if as_json:
         console.print_json(facts)
         return
-    _print_curve(facts.pop("curve"))
+    _print_curve(design.report["curve"])
+    del facts["curve"]
     if sum(map(len, facts.get("weights", ()))) > _SHOWN_WEIGHTS:
         del facts["weights"], facts["biases"]
     console.print_facts(formats.in_percent({k: v for k, v in facts.items() if v is not None}))

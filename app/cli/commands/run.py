@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from neurogate.cli import console, options
+from neurogate.words import text
 
 _SHOWN_ROWS = 10
 
@@ -42,6 +43,6 @@ def command(
         for index, row in enumerate(run.outputs[:_SHOWN_ROWS].tolist()):
             more = ", ..." * (len(row) > _SHOWN_ROWS)
             label = "" if run.labels is None else f"{run.labels[index]}: "
-            print(f"{label}{console.text(row[:_SHOWN_ROWS])}{more}")
+            print(f"{label}{text(row[:_SHOWN_ROWS])}{more}")
         print("... -o writes them all\n" if run.samples > _SHOWN_ROWS else "")
     console.print_facts(run.facts())
