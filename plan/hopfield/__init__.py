@@ -15,7 +15,7 @@ from neurogate.plan.target import Resources, Target
 
 _PORTABLE_LANES = 32
 """More make a simulator slow to compile, and no quicker to run."""
-_ROUTABLE = 0.85
+_ROUTABLE = 0.9
 """The share of a chip's logic that the estimate may take."""
 
 
