@@ -16,6 +16,9 @@ from neurogate.rtl.primitives import Multipliers, Primitives, Ram
 
 _ROWS_PER_STAGE = 4
 """Rows of a long multiplication that one cycle has time to add."""
+_BLOCKS_IN_REACH = 128
+_GROUP = 8
+"""One register cannot reach a whole large chip in time, so these many loads get their own."""
 
 
 class DspMultipliers(Multipliers):
@@ -88,6 +91,8 @@ class BankedRam(Ram):
 
     def __init__(self, *, target: Target, shape: RamShape, init: Sequence[int] = ()) -> None:
         self._family, self._banks = family_of(target.family), banks(shape, target)
+        blocks = sum(bank.count for bank in self._banks)
+        self._far_flung = blocks > _BLOCKS_IN_REACH and shape.lanes == 1
         super().__init__(shape=shape, init=init)
 
     def elaborate(self, platform: object) -> Module:
@@ -133,6 +138,13 @@ class BankedRam(Ram):
         read = [Signal(block.width, name=f"read{index}") for index in range(bank.count)]
         make = self._family.bulk_ram if shape.bulk else self._family.block_ram
         for index in range(bank.count):
+            if self._far_flung and index % _GROUP == 0:
+                enable = self.w_en & self._holds(bank, self.w_addr)
+                r_addr, w_addr, enable = (
+                    self._family.own_register(m, value[:address_bits])
+                    for value in (self.r_addr, self.w_addr, enable)
+                )
+                enables = enable.replicate(len(enables))
             m.submodules[f"rows{bank.start}_{index}"] = make(
                 Block(
                     shape=block,
@@ -164,13 +176,21 @@ class BankedRam(Ram):
 class LutRam(Ram):
     """A small memory in LUTs for each lane."""
 
+    def __init__(self, *, target: Target, shape: RamShape, init: Sequence[int] = ()) -> None:
+        self._family = family_of(target.family)
+        super().__init__(shape=shape, init=init)
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        r_addr, w_addr = delay(m, self.r_addr, name="r_addr"), delay(m, self.w_addr, name="w_addr")
+        addresses = [
+            [self._family.own_register(m, address) for address in (self.r_addr, self.w_addr)]
+            for _ in range(0, self.shape.lanes, _GROUP)
+        ]
         w_data = delay(m, self.w_data, name="w_data")
         w_en = delay(m, self.w_en, name="w_en", reset=True)
         bits, parts = self.shape.lane_bits, []
         for lane in range(self.shape.lanes):
+            r_addr, w_addr = addresses[lane // _GROUP]
             m.submodules[f"lane{lane}"] = rows = memory.Memory(
                 shape=bits,
                 depth=1 << len(r_addr),
@@ -201,7 +221,7 @@ class ChipPrimitives(Primitives):
 
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
         if in_lut_ram(shape, self._target):
-            return LutRam(shape=shape, init=init)
+            return LutRam(target=self._target, shape=shape, init=init)
         return BankedRam(target=self._target, shape=shape, init=init)
 
 

@@ -31,7 +31,7 @@ CYCLES = 1500
 WIDE_BLOCKS = [(500, 9, 4), (1000, 9, 2), (2000, 9), (4000, 4), (8000, 2), (16000, 1), (2100, 8, 3)]
 RAMS = {
     "icebreaker": [(200, 5, 3), (500, 8), (1000, 4), (2000, 2), (700, 7, 2), (20000, 6, 3, True)],
-    "ulx3s-12f": [*WIDE_BLOCKS, (20, 10, 19)],
+    "ulx3s-12f": [*WIDE_BLOCKS, (20, 10, 19), (2100, 81)],
     "tangnano9k": WIDE_BLOCKS,
 }
 MULTIPLIERS = [(3, 8, 8), (1, 3, 7), (1, 9, 9), (1, 16, 16), (1, 5, 21), (1, 19, 1), (1, 19, 10)]
@@ -119,7 +119,8 @@ def multiplier_traffic(rng, count, a_bits, b_bits):
 
 
 @pytest.mark.parametrize("name", RAMS)
-def test_primitives_match_arithmetic_after_synthesis(name):
+def test_primitives_match_arithmetic_after_synthesis(name, monkeypatch):
+    monkeypatch.setattr("neurogate.boards.primitives._BLOCKS_IN_REACH", 10)
     board, rng, parts, traffic = BOARDS[name], random.Random(0), [], []
     primitives = primitives_for(board.target)
     shapes = [RamShape(*sizes) for sizes in RAMS[name]]
