@@ -42,5 +42,10 @@ def drawing(path: PathLike, width: float = 8, height: float = 5) -> Iterator["Fi
     with rc_context(plain):  # pyright: ignore[reportArgumentType]
         figure = new_figure(width, height)
         yield figure
+        # A log axis would write its labels as mathematics, which is off.
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+            if axis.get_scale() == "log":
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter("")
         with atomic_file(path) as scratch:
             figure.savefig(scratch, format=suffix[1:], metadata=_METADATA[suffix])

@@ -15,7 +15,7 @@ from neurogate.sampler import HopfieldSampler
 MOST_TO_ENUMERATE = 10
 
 
-def tour_model(distances: np.ndarray) -> dimod.BinaryQuadraticModel:
+def tour_model(distances: np.ndarray, firmness: float) -> dimod.BinaryQuadraticModel:
     """City 0 is home; the others take the stops from 1 on."""
     others = range(1, len(distances))
     model = dimod.BinaryQuadraticModel("BINARY")
@@ -27,7 +27,7 @@ def tour_model(distances: np.ndarray) -> dimod.BinaryQuadraticModel:
             model.add_quadratic((a, stop), (b, following), distances[a, b])
     # One city per stop and one stop per city. A mild penalty lets tours change longer,
     # and the few reads that break it are dropped.
-    penalty = 0.6 * distances.max()
+    penalty = firmness * distances.max()
     for k in others:
         for group in ([(k, stop) for stop in others], [(city, k) for city in others]):
             model.add_linear_from((variable, -penalty) for variable in group)
@@ -48,16 +48,20 @@ def main() -> None:
     def length(stops: tuple[int, ...]) -> float:
         return sum(distances[a, b] for a, b in pairwise((0, *stops, 0)))
 
-    samples = HopfieldSampler(arguments.on).sample(
-        tour_model(distances), num_reads=400, num_sweeps=1000, seed=0
-    )
-    chosen = [sorted((stop, city) for (city, stop), x in s.items() if x) for s in samples]
-    tours = [
-        tuple(city for _, city in pairs)
-        for pairs in chosen
-        if [stop for stop, _ in pairs] == sorted(city for _, city in pairs) == list(others)
-    ]
-    if not tours:
+    # Where a mild penalty makes it pay to skip a city, a firm one takes over.
+    for firmness in (0.6, 1.2):
+        samples = HopfieldSampler(arguments.on).sample(
+            tour_model(distances, firmness), num_reads=400, num_sweeps=1000, seed=0
+        )
+        chosen = [sorted((stop, city) for (city, stop), x in s.items() if x) for s in samples]
+        tours = [
+            tuple(city for _, city in pairs)
+            for pairs in chosen
+            if [stop for stop, _ in pairs] == sorted(city for _, city in pairs) == list(others)
+        ]
+        if tours:
+            break
+    else:
         raise SystemExit("no read ended in a valid tour")
     best = min(tours, key=length)
     with drawing(arguments.output, 5, 5) as figure:

@@ -62,8 +62,6 @@ class FaultReport:
                 axes.set_xlabel(f"{fault} (%)")
                 if fault == Fault.BITS and points:
                     axes.set_xscale("log")
-                    axes.xaxis.set_major_formatter("{x:g}")
-                    axes.xaxis.set_minor_formatter("")
             first = figure.axes[0]
             first.set_ylabel(self.measure)
             first.set_ylim(max(-1, first.get_ylim()[0]), 1.02)
