@@ -97,12 +97,13 @@ class Coding:
                 f"the design takes {self.size} values per sample, but the data has shape "
                 f"{values.shape}"
             )
-        rounded = values - self.offsets
-        rounded /= self.steps
-        rounded += 0.5
-        np.floor(rounded, out=rounded)
-        clipped = np.maximum(rounded, self.format.low)
-        np.minimum(clipped, self.format.high, out=clipped)
+        offsets, steps, half, low, high = self._rows
+        rounded = values - offsets
+        rounded /= steps
+        rounded += half
+        np.floor(rounded, rounded)
+        clipped = np.maximum(rounded, low)
+        np.minimum(clipped, high, out=clipped)
         saturated = int(np.count_nonzero(clipped != rounded))  # NaN differs from itself
         if saturated and not np.isfinite(values).all():
             row, column = np.argwhere(~np.isfinite(values))[0]
@@ -113,4 +114,13 @@ class Coding:
         return clipped.astype(np.int64), saturated
 
     def decode(self, codes: Codes) -> Reals:
-        return codes.astype(np.float64) * self.steps + self.offsets
+        offsets, steps = self._rows[:2]
+        return (codes.astype(np.float64) * steps + offsets).reshape(codes.shape)
+
+    @cached_property
+    def _rows(self) -> tuple[Reals, ...]:
+        """The operands as one sample or as numpy scalars, which a single step takes far sooner."""
+        scalars = (np.array(each, np.float64) for each in (0.5, self.format.low, self.format.high))
+        return *(
+            each.astype(np.float64)[np.newaxis] for each in (self.offsets, self.steps)
+        ), *scalars

@@ -96,18 +96,20 @@ class Layout:
         own = bit < widths
         sources = np.full(self.beats * 8 * self.beat_bytes, -1)
         sources[in_beats[own]] = np.flatnonzero(own)
-        packing = sources, np.packbits(sources >= 0, bitorder="little")
-        return packing, (in_beats.reshape(-1), np.packbits(own | signed, bitorder="little"))
+        packing = sources, np.packbits(sources >= 0, bitorder="little")[np.newaxis]
+        return packing, (
+            in_beats.reshape(-1),
+            np.packbits(own | signed, bitorder="little")[np.newaxis],
+        )
 
 
 def _move_bits(rows: Bytes, sources: Codes, mask: Bytes) -> Bytes:
-    step = 1 + _BLOCK_BYTES // max(rows.shape[1], len(mask))
-    if len(rows) > step:
-        blocks = (rows[start : start + step] for start in range(0, len(rows), step))
+    count, size = rows.shape
+    if count > 1 and count > (step := 1 + _BLOCK_BYTES // max(size, mask.size)):
+        blocks = (rows[start : start + step] for start in range(0, count, step))
         return np.concatenate([_move_bits(block, sources, mask) for block in blocks])
-    bits = np.unpackbits(rows, bitorder="little").reshape(len(rows), 8 * rows.shape[1])
-    moved = np.packbits(bits.take(sources, axis=1), bitorder="little")
-    return moved.reshape(len(rows), len(mask)) & mask
+    bits = np.unpackbits(rows, 1, None, "little").take(sources, 1)
+    return np.packbits(bits, None, "little").reshape(count, mask.size) & mask
 
 
 @dataclass(frozen=True)

@@ -64,8 +64,8 @@ class CompiledPort:
     ) -> tuple[Bytes, Codes]:
         samples, (result_beats, beat_bytes) = len(beats), self._result_shape
         # ctypes takes bytes and its own buffers far sooner than numpy's, which single steps feel.
-        results = ctypes.create_string_buffer(samples * result_beats * beat_bytes)
-        finished = ctypes.create_string_buffer(samples * 8)
+        results = (ctypes.c_char * (samples * result_beats * beat_bytes))()
+        finished = (ctypes.c_char * (samples * 8))()
         run = _Run(
             beats.tobytes(), flags.tobytes(), ctypes.addressof(results), ctypes.addressof(finished),
             samples, beats.shape[1], result_beats,

@@ -29,6 +29,7 @@ from neurogate.rtl.tools import run_tool
 
 _OFF, _ON = Const(0, 1), Const(1, 1)
 _MANY_BLOCKS = 250
+_MANY_REGISTERS = 12_000
 
 
 class Ecp5(Family):
@@ -163,8 +164,11 @@ class Ecp5(Family):
 
     def algorithms(self, cells: Counter[str]) -> list[str]:
         # With blocks all over a large chip, the default placer's wires are over twice as long.
-        crowded = cells["DP16KD"] + cells["MULT18X18D"] > _MANY_BLOCKS
-        return ["--placer", "static"] if crowded else []
+        if cells["DP16KD"] + cells["MULT18X18D"] > _MANY_BLOCKS:
+            return ["--placer", "static"]
+        # Large designs of mostly registers pack so densely that the default router crawls.
+        dense = cells["TRELLIS_FF"] > max(_MANY_REGISTERS, cells["LUT4"] + 2 * cells["CCU2C"])
+        return ["--placer", "static", "--router", "router2"] if dense else []
 
     def resources(self, used: Mapping[str, int], netlist: Mapping[str, int]) -> Resources:
         return Resources(
