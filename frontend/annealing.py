@@ -48,6 +48,7 @@ def _integers(weights: Reals, thresholds: Reals, bits: int | None) -> tuple[Form
     thresholds = thresholds.clip(-reach, reach) if largest else np.sign(thresholds)
     peak = max(largest, np.abs(thresholds).max() / size) or 1.0
     sizes = np.abs(np.concatenate([weights[weights != 0], thresholds[thresholds != 0]]))
+    sizes = sizes[sizes > 1e-12 * peak]  # a sum that should cancel leaves floating-point dust
     step = _common_step(np.unique(sizes), peak / Format(bits or MAX_BITS).high)
     if step is None:
         fine = float(np.quantile(sizes, 0.1)) / 16

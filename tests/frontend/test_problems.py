@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from neurogate.frontend.annealing import BLOCK, annealer
@@ -72,6 +72,7 @@ def test_bad_files_are_refused_with_the_cause(read, text, cause):
     st.sampled_from([1, 0.1, 3e-7, 7e9]),
     st.integers(0, 999),
 )
+@example(Problem.qubo, 0.1, 130)
 def test_the_integer_network_has_the_problems_own_minima(make, unit, seed):
     matrix = np.random.default_rng(seed).integers(-50, 50, (6, 6))
     problem = make((matrix + matrix.T) * unit)
