@@ -5,11 +5,24 @@ from typing import Any
 
 from neurogate.boards.board import FLASH_PINS, LINK_PINS, Board
 
+_ESP32_PINS = {"esp32_old_gpio0": "L2", "esp32_gpio0": "F1"}
+"""A ULX3S's ESP32 reprograms the FPGA if its GPIO0 stays low, and an ECP5 pulls unused pins low.
+
+That is the first pin up to board v3.0 and the second from v3.1; a pull-up harms neither on either.
+"""
+PULLED_UP = ("rx", "flash_cipo", *_ESP32_PINS)
+
 
 def pins_of(board: Board) -> dict[str, str]:
     """The link's pins, and the flash's where the design can use it."""
     pins = dict(board.pins) if board.platform is None else _platform_pins(board.platform)
     return {role: pins[role] for role in LINK_PINS + FLASH_PINS * board.flash}
+
+
+def idle_pins(board: Board) -> dict[str, str]:
+    """Inputs that are there only to be pulled up."""
+    spare = _ESP32_PINS if (board.programmer or "").startswith("ulx3s") else {}
+    return {role: pin for role, pin in spare.items() if pin not in pins_of(board).values()}
 
 
 def _platform_pins(path: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
 from neurogate.boards.families.family import Clock, Patch
 from neurogate.boards.link import protocol
-from neurogate.boards.pins import pins_of
+from neurogate.boards.pins import idle_pins, pins_of
 from neurogate.boards.primitives import primitives_for
 from neurogate.boards.system import System
 from neurogate.plan.plan import Plan
@@ -25,7 +25,8 @@ def boots_from_flash(plan: Plan, board: Board) -> bool:
 
 def top_pins(plan: Plan, board: Board) -> dict[str, str]:
     flash = boots_from_flash(plan, board)
-    return {role: pin for role, pin in pins_of(board).items() if flash or "flash" not in role}
+    used = {role: pin for role, pin in pins_of(board).items() if flash or "flash" not in role}
+    return used | idle_pins(board)
 
 
 def top_rtlil(plan: Plan, board: Board, clock: Clock) -> str:
@@ -49,6 +50,7 @@ def top_rtlil(plan: Plan, board: Board, clock: Clock) -> str:
     ports = {"clock": pin, "rx": system.rx, "tx": system.tx}
     ports |= {"flash_cs": system.flash_cs_n, "flash_clk": system.flash_clk}
     ports |= {"flash_copi": system.flash_copi, "flash_cipo": system.flash_cipo}
+    ports |= {role: Signal(name=role) for role in idle_pins(board)}
     return to_rtlil(m, ports={role: (ports[role], None) for role in top_pins(plan, board)})
 
 

@@ -23,6 +23,7 @@ from neurogate.boards.families.family import (
     single_pins,
     widen,
 )
+from neurogate.boards.pins import PULLED_UP
 from neurogate.golden.errors import CheckFailed
 from neurogate.plan.target import DspMode, Resources
 from neurogate.rtl.tools import run_tool
@@ -153,7 +154,7 @@ class Ecp5(Family):
     def constraints(self, pins: Mapping[str, str]) -> str:
         return "".join(
             f'LOCATE COMP "{role}" SITE "{pin}";\n'
-            f'IOBUF PORT "{role}" IO_TYPE=LVCMOS33{" PULLMODE=UP" * (role == "rx")};\n'
+            f'IOBUF PORT "{role}" IO_TYPE=LVCMOS33{" PULLMODE=UP" * (role in PULLED_UP)};\n'
             for role, pin in pins.items()
         )
 

@@ -48,6 +48,12 @@ def test_corrections_slow_only_the_paths_through_their_cells():
     assert [path.ns for path in corrected] == [4.75, 4.25]
 
 
+def test_a_gowin_ram_port_that_nextpnr_leaves_out_is_timed():
+    sdf = SDF.replace('"DSP"', '"DP"').replace('"LUT"', '"LUT4"')
+    [slowest] = TimingGraph(sdf, family_of("gowin").corrections).slowest(1)
+    assert slowest.steps[0] == (("dsp", "P"), 3.46)
+
+
 @pytest.mark.parametrize(
     ("name", "mhz", "parameters"),
     [
