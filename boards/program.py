@@ -1,5 +1,6 @@
 """Put a bitstream on a board with openFPGALoader."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 from neurogate.boards.board import Board
 from neurogate.golden import progress
 from neurogate.golden.errors import CheckFailed, InputError
+
+_FAILURE = re.compile(r"\bfail\b|\berror:|\baborting\b", re.IGNORECASE)
+"""It ends with status 0 after a protected flash, a wrong checksum or a chip that stays blank."""
 
 
 def loader_command(board: Board) -> list[str]:
@@ -33,8 +37,10 @@ def program_board(board: Board, bitstream: Path) -> None:
             stderr=subprocess.STDOUT,
             text=True,
         )
-    if done.returncode:
-        said = " ".join(done.stdout.strip().splitlines()[-3:])
+    lines = [line.strip() for line in done.stdout.strip().splitlines()]
+    failures = [index for index, line in enumerate(lines) if _FAILURE.search(line)]
+    if done.returncode or failures:
+        said = " ".join(lines[failures[0] if failures else -3 :][:3])
         raise CheckFailed(
             f"{bitstream} is built, but openFPGALoader could not program it; check that "
             f"{board.name} is plugged in and that you may use its USB device. It said: {said}"

@@ -17,13 +17,13 @@ from neurogate.boards.link.image import flash_image
 from neurogate.boards.link.port import identify, loaded_chip
 from neurogate.boards.link.session import Session
 from neurogate.boards.system import System
+from neurogate.boards.top import FLASH_OFFSET, boots_from_flash
 from neurogate.golden.errors import CheckFailed
 from neurogate.golden.progress import task
 from neurogate.plan.plan import Plan
 from neurogate.rtl.tools import to_rtlil
 from neurogate.sim.compiler import compile_simulator
 
-FLASH_OFFSET = 0x20000
 _BOOT_CYCLES, _BOOT_CYCLES_PER_BYTE = 500_000, 1000
 """Far more than a board takes."""
 
@@ -137,7 +137,7 @@ def virtual_chip(plan: Plan, board: Board | None = None, vcd: Path | None = None
     """
     baud = board.baud if board else Board.baud
     clock_hz = protocol.MIN_CLOCKS_PER_BIT * baud
-    boots = board and board.flash and any(region.volatile for region in plan.regions)
+    boots = board is not None and boots_from_flash(plan, board)
     offset = FLASH_OFFSET if boots else None
     system = System(plan, clock_hz=clock_hz, baud=baud, flash_offset=offset, preload=False)
     wire = system_wire(system, clock_hz=clock_hz, baud=baud, vcd=vcd)
