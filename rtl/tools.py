@@ -1,5 +1,6 @@
 """Run YoWASP's yosys and nextpnr, and convert Amaranth for them."""
 
+import gc
 import logging
 import os
 import sys
@@ -40,7 +41,14 @@ def yosys_share() -> Path:
 
 
 def to_rtlil(component: Any, *, name: str = "top", **options: Any) -> str:
-    return rtlil.convert(component, name=name, emit_src=False, **options)
+    # Elaboration keeps nearly all that it allocates, and collecting meanwhile adds half again.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return rtlil.convert(component, name=name, emit_src=False, **options)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def tool_command(tool: str, arguments: Sequence[str]) -> list[str]:
