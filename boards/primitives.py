@@ -11,14 +11,13 @@ from neurogate.boards.families.family import Bits, Block, widen
 from neurogate.plan.layout import ceil_div, index_bits
 from neurogate.plan.memory import Bank, RamShape, banks, in_lut_ram
 from neurogate.plan.target import DspMode, Target
-from neurogate.rtl.pipeline import delay, wire
+from neurogate.rtl.pipeline import broadcast, delay, wire
 from neurogate.rtl.primitives import Multipliers, Primitives, Ram
 
 _ROWS_PER_STAGE = 4
 """Rows of a long multiplication that one cycle has time to add."""
 _BLOCKS_IN_REACH = 128
-_GROUP = 8
-"""One register cannot reach a whole large chip in time, so these many loads get their own."""
+"""Of one register. A memory of more is spread over a large chip."""
 
 
 class DspMultipliers(Multipliers):
@@ -127,7 +126,7 @@ class BankedRam(Ram):
         grains = ceil_div(shape.lane_bits, block.grain)
         pitch, columns = grains * block.grain, bank.count * block.width
         lanes = range(shape.lanes)
-        spread = Cat(widen(w_data.word_select(lane, shape.lane_bits), pitch) for lane in lanes)
+        spread = widen(w_data, pitch).replicate(shape.lanes)
         written = wire(m, widen(spread, columns), name="spread")
         # Spare grains follow the last lane, which spares the logic to hold them off.
         owners = (min(grain // grains, shape.lanes - 1) for grain in range(columns // block.grain))
@@ -137,14 +136,15 @@ class BankedRam(Ram):
         rows = np.pad(rows.reshape(block.depth, -1), ((0, 0), (0, columns - len(spread))))
         read = [Signal(block.width, name=f"read{index}") for index in range(bank.count)]
         make = self._family.bulk_ram if shape.bulk else self._family.block_ram
-        for index in range(bank.count):
-            if self._far_flung and index % _GROUP == 0:
-                enable = self.w_en & self._holds(bank, self.w_addr)
-                r_addr, w_addr, enable = (
-                    self._family.own_register(m, value[:address_bits])
-                    for value in (self.r_addr, self.w_addr, enable)
-                )
-                enables = enable.replicate(len(enables))
+        controls = [(r_addr, w_addr, enables)] * bank.count
+        if self._far_flung:
+            enable = self.w_en & self._holds(bank, self.w_addr)
+            copies = (
+                broadcast(m, value[:address_bits], bank.count, name="near")
+                for value in (self.r_addr, self.w_addr, enable)
+            )
+            controls = [(r, w, e.replicate(len(enables))) for r, w, e in zip(*copies, strict=True)]
+        for index, (r_addr, w_addr, enables) in enumerate(controls):
             m.submodules[f"rows{bank.start}_{index}"] = make(
                 Block(
                     shape=block,
@@ -176,21 +176,15 @@ class BankedRam(Ram):
 class LutRam(Ram):
     """A small memory in LUTs for each lane."""
 
-    def __init__(self, *, target: Target, shape: RamShape, init: Sequence[int] = ()) -> None:
-        self._family = family_of(target.family)
-        super().__init__(shape=shape, init=init)
-
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        addresses = [
-            [self._family.own_register(m, address) for address in (self.r_addr, self.w_addr)]
-            for _ in range(0, self.shape.lanes, _GROUP)
-        ]
-        w_data = delay(m, self.w_data, name="w_data")
         w_en = delay(m, self.w_en, name="w_en", reset=True)
         bits, parts = self.shape.lane_bits, []
-        for lane in range(self.shape.lanes):
-            r_addr, w_addr = addresses[lane // _GROUP]
+        copies = (
+            broadcast(m, value, self.shape.lanes, name="near")
+            for value in (self.r_addr, self.w_addr, self.w_data)
+        )
+        for lane, (r_addr, w_addr, w_data) in enumerate(zip(*copies, strict=True)):
             m.submodules[f"lane{lane}"] = rows = memory.Memory(
                 shape=bits,
                 depth=1 << len(r_addr),
@@ -200,7 +194,7 @@ class LutRam(Ram):
             write, read = rows.write_port(), rows.read_port(domain="comb")
             m.d.comb += [
                 write.addr.eq(w_addr),
-                write.data.eq(w_data.word_select(lane, bits)),
+                write.data.eq(w_data),
                 write.en.eq(w_en[lane]),
                 read.addr.eq(r_addr),
             ]
@@ -221,7 +215,7 @@ class ChipPrimitives(Primitives):
 
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
         if in_lut_ram(shape, self._target):
-            return LutRam(target=self._target, shape=shape, init=init)
+            return LutRam(shape=shape, init=init)
         return BankedRam(target=self._target, shape=shape, init=init)
 
 

@@ -8,6 +8,8 @@ from amaranth.hdl import Const, EnableInserter, Module, Mux, ShapeLike, Signal, 
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+_LOADS_PER_COPY = 8
+
 
 def delay(
     m: Module, value: Any, cycles: int = 1, *, name: str = "delayed", reset: bool = False
@@ -18,6 +20,21 @@ def delay(
         m.d.sync += register.eq(value)
         value = register
     return value
+
+
+def local_copy(m: Module, value: Any, *, name: str) -> Any:
+    """A register that synthesis does not merge with its twins, so that its wires stay short."""
+    copy = Signal(value.shape(), name=name, reset_less=True, attrs={"keep": 1})
+    m.d.sync += copy.eq(value)
+    return copy
+
+
+def broadcast(m: Module, value: Any, loads: int, *, name: str) -> list[Any]:
+    """`value` a cycle later, for each load. One register cannot reach a whole chip in time."""
+    if loads <= _LOADS_PER_COPY:
+        return [delay(m, value, name=name)] * loads
+    copies = [local_copy(m, value, name=name) for _ in range(0, loads, _LOADS_PER_COPY)]
+    return [copies[load // _LOADS_PER_COPY] for load in range(loads)]
 
 
 def wire(m: Module, value: Any, *, name: str, shape: ShapeLike | None = None) -> Any:

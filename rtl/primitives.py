@@ -39,7 +39,7 @@ class Multipliers(wiring.Component):
 
 
 class Ram(wiring.Component):
-    """`r_data` is row `r_addr`, `RAM_LATENCY` cycles later; `w_en` has a bit per lane.
+    """`r_data` is row `r_addr`, `RAM_LATENCY` cycles later; `w_en` picks lanes for `w_data`.
 
     A write is seen by reads that start in a later cycle. A read that starts with a write to its
     row (in a bulk memory, with any write) gives undefined data.
@@ -59,7 +59,7 @@ class Ram(wiring.Component):
                 "r_addr": In(address),
                 "r_data": Out(shape.width),
                 "w_addr": In(address),
-                "w_data": In(shape.width),
+                "w_data": In(shape.lane_bits),
                 "w_en": In(shape.lanes),
             }
         )
@@ -74,7 +74,7 @@ class Ram(wiring.Component):
         write, read = rows.write_port(granularity=self.shape.lane_bits), rows.read_port()
         m.d.comb += [
             write.addr.eq(delay(m, self.w_addr, name="w_addr")),
-            write.data.eq(delay(m, self.w_data, name="w_data")),
+            write.data.eq(delay(m, self.w_data, name="w_data").replicate(self.shape.lanes)),
             write.en.eq(delay(m, self.w_en, name="w_en", reset=True)),
             read.addr.eq(delay(m, self.read_address(), name="r_addr")),
             self.r_data.eq(delay(m, read.data, name="r_data")),

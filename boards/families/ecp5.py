@@ -102,20 +102,6 @@ class Ecp5(Family):
             **init_parameters("INITVAL_{:02X}", np.pad(words, ((0, 0), (0, 2))), 64),
         )
 
-    def own_register(self, m: Module, value: Value) -> Value:
-        copy = Signal(len(value))
-        for bit in range(len(value)):
-            m.submodules += Instance(
-                "TRELLIS_FF",
-                a_keep=1,
-                p_GSR="DISABLED",
-                i_CLK=ClockSignal(),
-                i_LSR=_OFF,
-                i_DI=value[bit],
-                o_Q=copy[bit],
-            )
-        return copy
-
     def clocks(self, board: Board) -> Iterator[Clock]:
         # CLKOP only closes the loop, which leaves the divider of CLKOS free.
         for before, loop, after in product(range(1, 14), range(1, 129), range(2, 129)):

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from neurogate.boards.board import Board
 from neurogate.boards.timing import Corrections
 from neurogate.plan.target import BlockShape, DspMode, Resources
-from neurogate.rtl.pipeline import delay
 
 Bits = NDArray[np.uint8]
 Cell = dict[str, Any]
@@ -78,10 +77,6 @@ class Family(ABC):
     @abstractmethod
     def block_ram(self, block: Block) -> Instance:
         """A RAM whose data follow their address by one cycle."""
-
-    def own_register(self, m: Module, value: Value) -> Value:
-        """`value` a cycle later, in registers that synthesis should not merge with their like."""
-        return delay(m, value, name="copy")
 
     def bulk_ram(self, block: Block) -> Instance:
         """Likewise, with `r_addr` as its one address, and no initial contents."""

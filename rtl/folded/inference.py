@@ -9,13 +9,14 @@ from amaranth.lib import data, wiring
 from neurogate.golden.formats import MAX_BITS
 from neurogate.plan.folded.geometry import Geometry
 from neurogate.plan.latency import MULTIPLIER_LATENCY
+from neurogate.plan.layout import WORD_BITS
 from neurogate.plan.memory import RAM_LATENCY, RamShape
 from neurogate.rtl.bridge import BusBridge
 from neurogate.rtl.folded.loader import Cursor, Loader
 from neurogate.rtl.folded.results import ResultQueue, append_winner
 from neurogate.rtl.folded.sequencer import Sequencer, Trail
 from neurogate.rtl.neuron import Neuron
-from neurogate.rtl.pipeline import delay, feed, pick, wire
+from neurogate.rtl.pipeline import broadcast, delay, feed, pick, wire
 from neurogate.rtl.ports import EngineBase, struct_of
 from neurogate.rtl.primitives import Ram
 from neurogate.rtl.table import TableActivation
@@ -99,7 +100,10 @@ class InferenceEngine(EngineBase):
         row: Value,
         update: tuple[Value, Value, Value] | None = None,
     ) -> Ram:
-        """A memory read at `row` and served to the port. `update` is enable, row and data."""
+        """A memory read at `row` and served to the port.
+
+        `update` is an enable, which comes a cycle ahead, and then a row and its data.
+        """
         m, port, granted = parts.m, parts.bridge.ports[name], parts.bridge.grant
         m.submodules[name] = ram = self.primitives.ram(
             shape, self.initial_rows(self.plan.region(name))
@@ -111,8 +115,12 @@ class InferenceEngine(EngineBase):
             ram.w_data.eq(port.w_data),
         ]
         if update:
-            with m.If(update[0]):
-                m.d.comb += [ram.w_en.eq(1), ram.w_addr.eq(update[1]), ram.w_data.eq(update[2])]
+            ahead, updated_row, new = update
+            with m.If(delay(m, ahead, name="updating", reset=True)):
+                m.d.comb += [ram.w_en.eq(1), ram.w_addr.eq(updated_row)]
+            words = [slice(bit, bit + WORD_BITS) for bit in range(0, shape.width, WORD_BITS)]
+            near = zip(broadcast(m, ahead, len(words), name="updating"), words, strict=True)
+            m.d.comb += ram.w_data.eq(Cat(Mux(on, new[k], port.w_data[k]) for on, k in near))
         return ram
 
     def neuron_row(self, parts: Parts) -> Value:
@@ -227,11 +235,10 @@ class InferenceEngine(EngineBase):
         """The vector memory's write port: a row's value if there is one, else the next sample."""
         loader, (writing, address, lanes) = parts.loader, sink
         loading = loader.w_en[slot] & ~loader.w_extra
-        element = wire(parts.m, Mux(writing, value, loader.w_data), name="element")
         parts.m.d.comb += [
             ram.w_addr.eq(Mux(writing, address, Cat(~loader.sides[slot], loader.w_chunk))),
             ram.w_en.eq(Mux(writing, lanes, Mux(loading, loader.w_lanes, 0))),
-            ram.w_data.eq(element[: len(loader.w_data)].replicate(len(lanes))),
+            ram.w_data.eq(Mux(writing, value, loader.w_data)),
         ]
 
     def answer(self, parts: Parts, slot: int, value: Value) -> None:

@@ -22,7 +22,7 @@ from neurogate.plan.memory import RAM_LATENCY
 from neurogate.rtl.folded.competition import competitive_scalar
 from neurogate.rtl.folded.inference import InferenceEngine, Parts
 from neurogate.rtl.folded.steps import Controls, ErrorSteps, saturated
-from neurogate.rtl.pipeline import delay
+from neurogate.rtl.pipeline import broadcast, delay
 from neurogate.rtl.ports import struct_of
 
 
@@ -44,11 +44,10 @@ class LearningEngine(InferenceEngine):
         )
 
         updating = trail.constant(UPDATE_OFFSET - 1, "updating", lambda s: s.action.updates)
-        write = delay(
-            m, trail.at("issuing", UPDATE_OFFSET - 1) & updating, name="write", reset=True
-        )
+        ahead = trail.at("issuing", UPDATE_OFFSET - 1) & updating
+        write = delay(m, ahead, name="write", reset=True)
         row = trail.count(UPDATE_OFFSET, geometry.weight_ram.depth, lambda s: s.weight_row, write)
-        update = write, row, new_weights
+        update = ahead, row, new_weights
         row = parts.sequencer.weight_row
         weights = self.region_ram(parts, "weights", geometry.weight_ram, row, update).r_data
 
@@ -58,7 +57,7 @@ class LearningEngine(InferenceEngine):
             rows, written = geometry.neuron_ram.depth, RAM_LATENCY + 2
             early, late = (trail.row(k, rows, lambda s: s.neuron_row) for k in (0, written))
             row = Mux(trail.constant(0, "grows", _grows) & parts.sequencer.running, early, row)
-            update = trail.row_done(written, _grows), late, new_neuron
+            update = trail.row_done(written - 1, _grows), late, new_neuron
         neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, row, update).r_data
         neuron = data.View(struct_of(geometry.neuron_fields), neurons)
 
@@ -106,7 +105,8 @@ def _grows(sweep: Sweep) -> bool:
 def _operands(parts: Parts, weights: Value, vector: Value, scalar: Value) -> tuple[Value, Value]:
     """Weights times the vector, the scalar times the vector, or weights times the scalar."""
     m, trail, width = parts.m, parts.trail, parts.geometry.sizing.width
-    grows = trail.constant(RAM_LATENCY, "grows", lambda s: s.action in (Action.GROW, Action.MIRROR))
+    growing = Action.GROW, Action.MIRROR
+    grows = trail.constant(RAM_LATENCY - 1, "grows", lambda s: s.action in growing)
     decays = trail.constant(RAM_LATENCY, "decays", lambda s: s.action == Action.DECAY)
     # The weights that pad a row's last chunk must stay zero.
     padding = trail.constant(
@@ -114,8 +114,11 @@ def _operands(parts: Parts, weights: Value, vector: Value, scalar: Value) -> tup
     )
     padded = Signal(width, reset_less=True)
     m.d.sync += padded.eq(Mux(trail.at("last_chunk", RAM_LATENCY - 1), padding, 0))
-    scalars = Cat(Mux(lane, 0, scalar.as_unsigned()) for lane in padded)
-    left, right = Mux(grows, scalars, weights), Mux(decays, scalar.replicate(width), vector)
+    left = Cat(
+        Mux(near, Mux(padded[lane], 0, scalar.as_unsigned()), weights.word_select(lane, WORD.bits))
+        for lane, near in enumerate(broadcast(m, grows, width, name="grows"))
+    )
+    right = Mux(decays, scalar.replicate(width), vector)
     return delay(m, left, name="left"), delay(m, right, name="right")
 
 
@@ -124,10 +127,10 @@ def _updated_weights(
 ) -> Value:
     """One adder per lane adds the product and rounds: the dither fills in below the weight."""
     shift = update_shift(geometry.weight_fraction)
-    noise = delay(m, dither(controls.weight_phase, shift)[:shift], name="noise")
+    noises = broadcast(m, dither(controls.weight_phase, shift)[:shift], len(products), name="noise")
     old = delay(m, weights, UPDATE_OFFSET - 2 - RAM_LATENCY, name="old")
     lanes = []
-    for lane, product in enumerate(products):
+    for lane, (product, noise) in enumerate(zip(products, noises, strict=True)):
         total = Cat(noise, old.word_select(lane, WORD.bits)).as_signed() + product
         total = delay(m, total.shift_right(shift), name="total")
         lanes.append(saturated(m, f"weight{lane}", total))

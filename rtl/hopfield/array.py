@@ -10,9 +10,9 @@ from amaranth.lib.wiring import In, Out
 from neurogate.plan.hopfield.shape import UNIT_LATENCY, Shape
 from neurogate.plan.layout import index_bits
 from neurogate.plan.memory import RAM_LATENCY
-from neurogate.rtl.hopfield.tokens import local_copy, select
+from neurogate.rtl.hopfield.tokens import select
 from neurogate.rtl.hopfield.unit import STEP, HopfieldUnit
-from neurogate.rtl.pipeline import delay, wire
+from neurogate.rtl.pipeline import delay, local_copy, wire
 from neurogate.rtl.primitives import Primitives
 
 _UNITS_PER_CONTROL = 24

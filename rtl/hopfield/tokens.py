@@ -26,13 +26,6 @@ def after(m: Module, token: Any, cycles: int, *, name: str = "token") -> Any:
     return delay(m, left == 1, name=name, reset=True)
 
 
-def local_copy(m: Module, value: Any, *, name: str) -> Any:
-    """A register that synthesis does not merge with its twins, so that its wires stay short."""
-    copy = Signal(value.shape(), name=name, reset_less=True, attrs={"keep": 1})
-    m.d.sync += copy.eq(value)
-    return copy
-
-
 def select(m: Module, index: Value, choices: Sequence[Any], *, name: str) -> Any:
     """`choices[index]`, `select_stages(len(choices))` cycles later."""
     radix = 1 << SELECT_BITS

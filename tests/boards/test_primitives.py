@@ -94,14 +94,14 @@ def ram_traffic(rng, shape, init):
     cycles = []
     for _ in range(CYCLES):
         read = rng.choice(busy) if rng.random() < 0.6 else rng.randrange(shape.depth)
-        write, data = rng.choice(busy), rng.getrandbits(shape.width)
+        write, data = rng.choice(busy), rng.getrandbits(shape.lane_bits)
         enables = rng.getrandbits(shape.lanes) * (rng.random() < 0.4)
         unknown = None in lanes[read] or (enables and (shape.bulk or read == write))
         row = None if unknown else join(lanes[read], [shape.lane_bits] * shape.lanes)
         cycles.append((read, write, data, enables, row))
         for lane in range(shape.lanes):
             if enables >> lane & 1:
-                lanes[write][lane] = data >> lane * shape.lane_bits
+                lanes[write][lane] = data
     return list(zip(*cycles, strict=True))
 
 
