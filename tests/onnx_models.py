@@ -35,7 +35,7 @@ def chain(shape, *steps, opset=17, input_type=TensorProto.FLOAT, output_shape=No
         constants,
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid(QONNX, 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
 def run_onnxruntime(model, x):
@@ -67,7 +67,7 @@ def run_qonnx(model, x):
     class Quant(OpRun):
         op_domain = next(node.domain for node in model.graph.node if node.op_type == "Quant")
 
-        def _run(self, x, scale, zero, bits, signed=1, narrow=1, rounding_mode="ROUND"):
+        def _run(self, x, scale, zero, bits, signed=1, narrow=0, rounding_mode="ROUND"):
             return (int_quant(x, scale, zero, bits, signed, narrow, rounding_mode).astype("f"),)
 
     last = model.graph.node[-1]

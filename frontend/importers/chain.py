@@ -48,8 +48,20 @@ class Affine:
         square = weights.shape[0] == weights.shape[1] == np.count_nonzero(weights)
         return weights.diagonal() if square and weights.diagonal().all() else None
 
+    def equals(self, other: "Affine") -> bool:
+        """Whatever their shapes."""
+        return self.era == other.era and np.array_equal(self.probes.ravel(), other.probes.ravel())
+
     def scaled(self, scale: Reals | float, offset: Reals | float = 0.0) -> Self:
         return replace(self, probes=self.probes * scale + offset)
+
+    def mirrored(self) -> Self:
+        """It and its negative, along a new first axis."""
+        return replace(self, probes=np.stack([self.probes, -self.probes], axis=1))
+
+    def difference(self, slope: Reals | float) -> Self:
+        """The first half of a mirrored tensor, less `slope` times the second."""
+        return replace(self, probes=self.probes[:, 0] - slope * self.probes[:, 1])
 
 
 class Chain:
@@ -77,9 +89,13 @@ class Chain:
 
     def leak(self, tensor: Affine, slope: Reals | float) -> Affine:
         """`relu(x) - slope * relu(-x)`, on twice the neurons."""
-        both = replace(tensor, probes=np.stack([tensor.probes, -tensor.probes], axis=1))
-        halves = self.limit(both, 0, math.inf)
-        return replace(halves, probes=halves.probes[:, 0] - slope * halves.probes[:, 1])
+        return self.limit(tensor.mirrored(), 0, math.inf).difference(slope)
+
+    def sign(self, tensor: Affine) -> Affine:
+        """Whole weights may well sum to 0, whose sign of 0 takes twice the neurons."""
+        if not _is_whole(tensor.probes):
+            return self.activate(tensor, Activation("bipolar"))
+        return self.activate(tensor.mirrored(), Activation("threshold")).difference(1)
 
     def limit(
         self, tensor: Affine, low: float, high: float, rounding: Rounding | None = None

@@ -202,7 +202,7 @@ class _Tracer:
         if node.op_type in qonnx.OPERATORS:
             return [qonnx.Quantizer.of(inputs[1:], attributes)(inputs[0])]
         if node.op_type == "DequantizeLinear":
-            scale, zero = linear_grid(inputs[0].ndim, inputs[1:], attributes)
+            scale, zero = linear_grid(inputs[0].shape, inputs[1:], attributes)
             return [(inputs[0].astype(np.float64) - zero) * scale]
         if node.op_type in ("Loop", "Scan", "If") or node.op_type.startswith("Random"):
             raise Unsupported("is not supported")
@@ -232,7 +232,7 @@ class _Tracer:
         results = [
             Affine(np.stack(probes, dtype=np.float64), first.era, name) for probes in outputs
         ]
-        if kind == "Div" and node.input[0] in self.integers:
+        if kind in ("Div", "ReduceMean") and node.input[0] in self.integers:
             return [self.chain.limit(results[0], -math.inf, math.inf, Rounding.TOWARD)]
         return results
 
@@ -242,7 +242,7 @@ class _Tracer:
         width = math.prod(x.shape[axis:]) if flattens else x.shape[axis]
         if width != len(x.biases) or width == 1:
             raise Unsupported("must compare all of a sample's scores, and at least two")
-        if self.scores and not np.array_equal(self.scores.probes.ravel(), x.probes.ravel()):
+        if self.scores and not self.scores.equals(x):
             raise Unsupported("is a second classifier")
         if kind == "LogSoftmax":
             _log.info("the model ends in LogSoftmax; the design gives the probabilities themselves")
@@ -267,6 +267,8 @@ class _Tracer:
         scores = self.scores or self._joined_outputs()
         if scores.era != self.chain.era:
             raise InputError(f"the model has outputs that are not from its last layer. {_ADVICE}")
+        if self.scores:
+            self._refuse_other_outputs(scores)
         if self.scores and not self.softmax and self._is_two_class_logistic(scores):
             *hidden, last = self.chain.layers
             layers = (*hidden, replace(last, activation=Activation()))
@@ -285,6 +287,15 @@ class _Tracer:
         count = len(scores.biases)
         labels = self.labels if len(self.labels) == count else tuple(map(str, range(count)))
         return network.as_classifier(labels)
+
+    def _refuse_other_outputs(self, scores: Affine) -> None:
+        for output in self.graph.output:
+            value = self.values.get(output.name)
+            if isinstance(value, Affine) and not value.equals(scores):
+                raise InputError(
+                    f"the model has the output '{output.name}' beside its classes, and a design "
+                    "gives one or the other; export it without that output, or without its softmax"
+                )
 
     def _is_two_class_logistic(self, scores: Affine) -> bool:
         """Whether the scores are `1 - p` and `p`, as scikit-learn gives for two classes."""

@@ -1,6 +1,5 @@
 """The ONNX operators that are no plain affine step, each as steps of a `Chain`."""
 
-import logging
 import math
 from typing import Any
 
@@ -11,11 +10,12 @@ from numpy.typing import NDArray
 from neurogate.frontend.importers import qonnx
 from neurogate.frontend.importers.chain import MAX_WIDTH, Affine, Chain
 from neurogate.golden.activations import Activation
+from neurogate.golden.formats import Format
 from neurogate.golden.narrowing import Rounding
 
-_ACTIVATIONS = {"Sigmoid": "sigmoid", "Tanh": "tanh", "Sign": "bipolar"}
+_ACTIVATIONS = {"Sigmoid": "sigmoid", "Tanh": "tanh"}
 _ROUNDINGS = {"Floor": Rounding.FLOOR, "Ceil": Rounding.CEILING, "Round": Rounding.HALF_EVEN}
-_log = logging.getLogger("neurogate")
+_TYPE_NAMES = {code: name for name, code in onnx.TensorProto.DataType.items()}
 
 
 class Unsupported(Exception):
@@ -63,9 +63,9 @@ def apply(
             return chain.leak(x, -1)
         case "Greater":
             return chain.activate(x.scaled(1, -rest[0]), Activation("threshold"))
+        case "Sign":
+            return chain.sign(x)
         case _ if kind in _ACTIVATIONS:
-            if kind == "Sign":
-                _log.info("Sign gives -1, not 0, for a sum of exactly 0")
             return chain.activate(x, Activation(_ACTIVATIONS[kind]))
         case _ if kind in _ROUNDINGS:
             return chain.limit(x, -math.inf, math.inf, _ROUNDINGS[kind])
@@ -75,16 +75,9 @@ def apply(
             codes = chain.limit(places, grid.low, grid.high, grid.rounding)
             return codes.scaled(grid.scale, -grid.zero * grid.scale)
         case "QuantizeLinear":
-            scale, zero = linear_grid(len(x.shape), rest, attributes)
-            ends = np.iinfo(rest[1].dtype if rest[1:] and rest[1] is not None else np.uint8)
-            low, high = ends.min - zero.item(), ends.max - zero.item()
-            if not chain.layers:  # an input's grid is a whole format, so the zero goes inside
-                places = x.scaled(1 / scale, zero)
-                return chain.limit(places, ends.min, ends.max, Rounding.HALF_EVEN)
-            codes = chain.limit(x.scaled(1 / scale), low, high, Rounding.HALF_EVEN)
-            return codes.scaled(1, zero)
+            return _quantize(chain, x, rest, attributes)
         case "DequantizeLinear":
-            scale, zero = linear_grid(len(x.shape), rest, attributes)
+            scale, zero = linear_grid(x.shape, rest, attributes)
             return x.scaled(scale, -zero * scale)
     raise Unsupported("is not supported")
 
@@ -99,9 +92,12 @@ def check_growth(kind: str, inputs: list[Any]) -> None:
 
 
 def is_integer(element_type: int) -> bool:
-    return any(
-        code == element_type and "INT" in name for name, code in onnx.TensorProto.DataType.items()
-    )
+    return "INT" in _TYPE_NAMES.get(element_type, "")
+
+
+def _integer_format(element_type: int) -> Format | None:
+    unsigned, found, bits = _TYPE_NAMES[element_type].partition("INT")
+    return Format(int(bits), not unsigned) if found else None
 
 
 def _unbounded(limit: float) -> float:
@@ -121,12 +117,33 @@ def widened(values: list[Any], *, integers_too: bool = False) -> list[Any]:
 
 
 def linear_grid(
-    rank: int, parameters: list[Any], attributes: dict[str, Any]
+    shape: tuple[int, ...], parameters: list[Any], attributes: dict[str, Any]
 ) -> tuple[NDArray, NDArray]:
     """The scale and zero point of `QuantizeLinear` or its inverse, shaped to broadcast."""
     scale, zero, *_ = [*parameters, None]
+    axis, block = attributes.get("axis", 1) % max(len(shape), 1), attributes.get("block_size")
+
+    def spread(values: NDArray) -> NDArray:
+        if values.size == 1:
+            return values.reshape(())
+        if block:
+            return values.take(np.arange(shape[axis]) // block, axis)
+        return values.reshape(-1, *[1] * (len(shape) - axis - 1))
+
     zero = np.zeros(()) if zero is None else zero
-    axis = attributes.get("axis", 1) % max(rank, 1)
-    along = (-1, *[1] * (rank - axis - 1))
-    scale, zero = (v.astype(np.float64).reshape(along if v.size > 1 else ()) for v in (scale, zero))
-    return scale, zero
+    return spread(scale.astype(np.float64)), spread(zero.astype(np.float64))
+
+
+def _quantize(chain: Chain, x: Affine, rest: list[Any], attributes: dict[str, Any]) -> Affine:
+    scale, zero = linear_grid(x.shape, rest, attributes)
+    element_type = attributes.get("output_dtype") or onnx.TensorProto.UINT8
+    if rest[1:] and rest[1] is not None:
+        element_type = onnx.helper.np_dtype_to_tensor_dtype(rest[1].dtype)
+    if (format := _integer_format(element_type)) is None:
+        raise Unsupported("rounds to a small floating-point type, and only integer grids are kept")
+    if not chain.layers:  # an input's grid is a whole format, so the zero goes inside
+        return chain.limit(x.scaled(1 / scale, zero), format.low, format.high, Rounding.HALF_EVEN)
+    if np.ptp(zero):
+        raise Unsupported("gives the neurons of one layer different zero points")
+    low, high = format.low - zero.max().item(), format.high - zero.max().item()
+    return chain.limit(x.scaled(1 / scale), low, high, Rounding.HALF_EVEN).scaled(1, zero)

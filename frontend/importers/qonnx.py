@@ -43,7 +43,7 @@ class Quantizer:
             return cls(2 * scale, (zero + 1) / 2, 0, 1, Rounding.HALF_UP)
         if bits not in range(1, MAX_SUM_BITS // 2 + 2):
             raise ValueError(f"its bit width is {bits:g}")
-        format, narrow = Format(int(bits), signed), bool(attributes.get("narrow", 1))
+        format, narrow = Format(int(bits), signed), bool(attributes.get("narrow", 0))
         low, high = format.low + (narrow and signed), format.high - (narrow and not signed)
         mode = attributes.get("rounding_mode", b"ROUND").decode().upper()
         return cls(scale, zero, low, high, _ROUNDINGS[mode])

@@ -21,6 +21,8 @@ A, B, C = normal(size=(4, 4)), normal(size=(4, 3)), normal(size=(4, 4)) / 2
 BIAS, X = normal(size=4), normal(size=(900, 4))
 NORM = ("BatchNormalization", [1, -20, 0.01, 3.0], BIAS, -BIAS, [0.1, 2, 3, 4.0], {"momentum": 0.9})
 OUT = ("MatMul", B)
+INT4 = helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
+FLOAT8 = helper.tensor_dtype_to_np_dtype(TensorProto.FLOAT8E4M3FN)
 
 # The input's shape, the steps, and the layers that they should make.
 CASES = {
@@ -90,6 +92,8 @@ def test_weights_beside_the_model(tmp_path):
         (["N", 4], [("MatMul", B.T)], r"'n0' \(MatMul.*malformed"),
         (["N", "M"], [OUT], "no fixed size"),
         (["N", 4], [("MatMul", B * np.nan)], "NaN"),
+        (["N", 4], [OUT, ("QuantizeLinear", 1.0, np.array(0, FLOAT8))], "floating-point type"),
+        (["N", 4], [OUT, ("Relu",), ("QuantizeLinear", [1.0] * 3, np.int8([0, 1, 2]))], "zero poi"),
     ],
 )
 def test_a_refusal_names_the_node(shape, steps, message):
@@ -126,6 +130,59 @@ def test_quantize_linear_keeps_its_grid():
     x = on_input_grid(design, X)
     assert len(design.model.layers) == 2
     assert np.array_equal(scores(design, x), run_onnxruntime(model, x))
+
+
+@pytest.mark.parametrize(
+    ("grid", "attributes"),
+    [
+        ([0.05], {"output_dtype": TensorProto.INT8}),
+        ([0.05], {}),
+        ([0.25, np.array(1, INT4)], {}),
+        ([[0.1, 0.2, 0.3, 0.05], np.full(4, 3, np.int8)], {}),
+    ],
+)
+def test_each_way_to_name_a_linear_grid(grid, attributes):
+    steps = ("QuantizeLinear", *grid, attributes), ("DequantizeLinear", *grid)
+    model = chain(["N", 4], ("MatMul", A), *steps, OUT, opset=21)
+    assert np.allclose(read_model(model)(X[:99]), run_onnxruntime(model, X[:99]), atol=1e-4)
+
+
+@pytest.mark.parametrize(("axis", "block", "shape"), [(1, 4, (4, 1)), (0, 3, (2, 4))])
+def test_weights_with_a_scale_for_each_block(axis, block, shape):
+    model = chain(["N", 4], ("MatMul", np.int8(A * 30)), ("Add", normal(size=shape)), opset=21)
+    weights = helper.make_node("DequantizeLinear", ["c0", "c1"], ["w"], axis=axis, block_size=block)
+    del model.graph.node[:]
+    model.graph.node.extend([weights, helper.make_node("MatMul", ["x", "w"], ["v1"])])
+    assert np.allclose(read_model(model)(X[:9]), run_onnxruntime(model, X[:9]), atol=1e-3)
+
+
+def test_a_quant_node_is_not_narrow_unless_it_says_so():
+    model = chain(["N", 4], ("MatMul", A), ("Quant", 0.25, 0.0, 3.0))
+    assert read_model(model)(X).min() == -1
+
+
+def test_the_sign_of_zero_is_zero():
+    model = chain(["N", 4], ("MatMul", np.sign(A)), ("Sign",), ("MatMul", np.sign(B)))
+    x = np.rint(X[:300])
+    assert (x @ np.sign(A) == 0).any()
+    design = neurogate.import_model(model, x, tolerance=0)
+    assert np.array_equal(scores(design, x), run_onnxruntime(model, x))
+    real = chain(["N", 4], ("MatMul", A), ("Sign",), OUT)
+    assert read_model(real).layers[0].size == 4
+
+
+def test_a_mean_of_integers_is_whole():
+    model, x = chain(["N", 4], ("ReduceMean", {"axes": [1]}), input_type=TensorProto.INT32), X * 9
+    assert np.array_equal(read_model(model)(np.int32(x)), run_onnxruntime(model, np.int32(x)))
+
+
+def test_an_output_beside_the_classes_is_not_dropped():
+    model = chain(["N", 4], ("MatMul", A), ("Relu",), OUT, ("Softmax",))
+    model.graph.output.append(helper.make_empty_tensor_value_info("v2"))
+    assert read_model(model).softmax, "the scores themselves are no other output"
+    model.graph.output.append(helper.make_empty_tensor_value_info("v1"))
+    with pytest.raises(InputError, match="output 'v1' beside its classes"):
+        read_model(model)
 
 
 def quantized(mode, input_scale, weight_scales, hidden_scale, zero=0.0):
