@@ -61,7 +61,10 @@ def make_bundle(
     sheet = paperwork.datasheet(
         plan, name=name, ports=netlist.ports, period=period, steady=steady, tiles=tiles, **ports
     )
-    return Bundle(name, {f"{name}.v": verilog, f"{name}.md": sheet, **bench}, tiles)
+    files = {f"{name}.v": verilog, f"{name}.md": sheet, **bench}
+    if tiles:
+        files[f"{name}_info.yaml"] = paperwork.render("info.yaml", name=name, tiles=tiles)
+    return Bundle(name, files, tiles)
 
 
 def _top(plan: Plan, bus: bool, tinytapeout: bool, period: int | None, steady: bool) -> Top:

@@ -1,11 +1,17 @@
 """Just enough of the Liberty format to time a netlist."""
 
+import math
 import re
 from bisect import bisect
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-_TOKENS = re.compile(r'/\*.*?\*/|//[^\n]*|("[^"]*"|[{}():;]|[^\s{}():;,"\\]+)', re.DOTALL)
-_NUMBER = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
+from neurogate.golden.errors import InputError
+
+_TOKENS = re.compile(
+    r'/\*.*?(?:\*/|\Z)|//[^\n]*|("[^"]*"|[{}():;]|(?:[^\s{}():;,"\\/]++|/(?![*/]))++)', re.DOTALL
+)
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 @dataclass
@@ -45,15 +51,20 @@ def parse(text: str) -> Group:
 
 
 class Table:
-    """Values over up to two variables, linear between its points and beyond them."""
+    """Values over up to three variables, linear between its points and beyond them."""
 
     def __init__(self, table: Group, template: Group) -> None:
         self._values = table.numbers("values")
         self._axes = [
             (variable, table.numbers(f"index_{k}") or template.numbers(f"index_{k}"))
-            for k in (1, 2)
+            for k in (1, 2, 3)
             if (variable := template.values.get(f"variable_{k}"))
         ]
+        size = math.prod(len(points) for _, points in self._axes)
+        if not self._values or len(self._values) != size:
+            raise InputError(f"a {table.kind} table has {len(self._values)} values, not {size}")
+        if any(a >= b for _, points in self._axes for a, b in pairwise(points)):
+            raise InputError(f"an index of a {table.kind} table does not rise")
 
     def __call__(self, **at: float) -> float:
         """A variable that is not given is 0."""

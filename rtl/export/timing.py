@@ -5,12 +5,18 @@ YoWASP's ABC would time it, but what it prints is lost.
 
 from collections import defaultdict
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from neurogate.golden.errors import InputError
 from neurogate.rtl.export.liberty import Group, Table
 
+Net = int | str | None
+"""As yosys writes it. `None` stands for the clock."""
+
 _EDGES = ("rise", "fall")
+_KINDS = ("combinational", "rising_edge", "falling_edge", "setup")
+_TABLES = {name.format(e) for name in ("cell_{}", "{}_transition", "{}_constraint") for e in _EDGES}
 _CAUSES = {"positive_unate": {"rise": ("rise",), "fall": ("fall",)}}
 _CAUSES["negative_unate"] = {"rise": ("fall",), "fall": ("rise",)}
 
@@ -33,65 +39,88 @@ class _Edge:
     cells: tuple[str, ...] = ()
 
 
-def _arcs(cell: Group, templates: dict[str, Group]) -> list[_Arc]:
-    return [
-        _Arc(
-            source,
-            target,
-            timing.values.get("timing_type", "combinational"),
-            timing.values.get("timing_sense", ""),
-            {t.kind: Table(t, templates.get(t.name, Group())) for t in timing.groups},
-        )
-        for target, pin in cell.all("pin").items()
-        for timing in pin.groups
-        if timing.kind == "timing"
-        for source in timing.values.get("related_pin", "").split()
-    ]
+class _Cell:
+    """A type of cell: its pins, and the arcs that have a part in the clock period."""
+
+    def __init__(self, name: str, cell: Group, templates: dict[str, Group]) -> None:
+        self.name, self._pins = name, cell.all("pin")
+        try:
+            self.arcs = [
+                _arc(source, target, timing, templates)
+                for target, pin in self._pins.items()
+                for timing in pin.groups
+                if timing.kind == "timing"
+                for source in timing.values.get("related_pin", "").split()
+            ]
+        except InputError as error:
+            raise InputError(f"in its cell {name}, {error}") from None
+        timed = any(f"cell_{edge}" in arc.tables for arc in self.arcs for edge in _EDGES)
+        if not timed and any(pin.values.get("direction") == "input" for pin in self._pins.values()):
+            raise InputError(f"its cell {name} has no table of delays")
+
+    def capacitance(self, name: str, edge: str) -> float:
+        if (pin := self._pins.get(name)) is None:
+            raise InputError(f"its cell {self.name} does not describe the pin {name}")
+        return sum(pin.numbers(f"{edge}_capacitance") or pin.numbers("capacitance"))
+
+
+def _arc(source: str, target: str, timing: Group, templates: dict[str, Group]) -> _Arc:
+    kind = timing.values.get("timing_type", "combinational")
+    wanted = [t for t in timing.groups if t.kind in _TABLES and kind.startswith(_KINDS)]
+    tables = {t.kind: Table(t, templates.get(t.name, Group())) for t in wanted}
+    return _Arc(source, target, kind, timing.values.get("timing_sense", ""), tables)
+
+
+class _Circuit:
+    """The arcs of a netlist's cells, by the net that each ends on."""
+
+    def __init__(self, library: Group, module: dict[str, Any]) -> None:
+        groups, templates = library.all("cell"), library.all("lu_table_template")
+        used = sorted({cell["type"] for cell in module["cells"].values()})
+        kinds = {name: _Cell(name, groups.get(name, Group()), templates) for name in used}
+        self.load: dict[tuple[Net, str], float] = defaultdict(float)
+        self.drivers: dict[Net, list[tuple[Net, _Arc, str]]] = defaultdict(list)
+        self.setups: list[tuple[Net, _Arc, str]] = []
+        for cell in module["cells"].values():
+            nets = {pin: bits[0] for pin, bits in cell["connections"].items() if bits}
+            self._add(kinds[cell["type"]], nets)
+
+    def _add(self, cell: _Cell, nets: dict[str, Net]) -> None:
+        for pin, net in nets.items():
+            for edge in _EDGES:
+                self.load[net, edge] += cell.capacitance(pin, edge)
+        for arc in (arc for arc in cell.arcs if arc.target in nets and arc.tables):
+            if arc.kind.startswith("setup"):
+                self.setups.append((nets[arc.target], arc, cell.name))
+            else:
+                source = None if arc.kind.endswith("_edge") else nets.get(arc.source)
+                self.drivers[nets[arc.target]].append((source, arc, cell.name))
+
+    def edges(self) -> dict[tuple[Net, str], _Edge]:
+        edges: dict[tuple[Net, str], _Edge] = defaultdict(_Edge)
+        causes = {net: [source for source, _, _ in some] for net, some in self.drivers.items()}
+        try:
+            order = list(TopologicalSorter(causes).static_order())
+        except CycleError:
+            raise InputError("its flip-flops have delays that start at no clock edge") from None
+        for net in order:
+            for source, arc, kind in self.drivers[net]:
+                for edge in (edge for edge in _EDGES if f"cell_{edge}" in arc.tables):
+                    for cause in _CAUSES.get(arc.sense, {}).get(edge, _EDGES):
+                        step = _through(edges[source, cause], arc, edge, self.load[net, edge], kind)
+                        late = max(step, edges[net, edge], key=lambda one: one.time)
+                        slew = max(step.slew, edges[net, edge].slew)
+                        edges[net, edge] = _Edge(late.time, slew, late.cells)
+        return edges
 
 
 def critical_path(library: Group, module: dict[str, Any]) -> tuple[float, tuple[str, ...]]:
     """The shortest clock period in ns, and the cells on its path; `module` is yosys's JSON."""
-    cells, templates = library.all("cell"), library.all("lu_table_template")
-    used = {cell["type"] for cell in module["cells"].values()}
-    arcs = {kind: _arcs(cells[kind], templates) for kind in used}
-    pins = {kind: cells[kind].all("pin") for kind in used}
-
-    load: dict[tuple[Any, str], float] = defaultdict(float)
-    drivers, setups = defaultdict(list), []
-    for cell in module["cells"].values():
-        kind, nets = (
-            cell["type"],
-            {pin: bits[0] for pin, bits in cell["connections"].items() if bits},
-        )
-        for name, net in nets.items():
-            pin = pins[kind][name]
-            for edge in _EDGES:
-                load[net, edge] += sum(
-                    pin.numbers(f"{edge}_capacitance") or pin.numbers("capacitance")
-                )
-        for arc in (arc for arc in arcs[kind] if arc.target in nets):
-            if arc.kind.startswith("setup"):
-                setups.append((nets[arc.target], arc, kind))
-            elif arc.kind.endswith("_edge"):
-                drivers[nets[arc.target]].append((None, arc, kind))
-            elif arc.kind.startswith("combinational"):
-                drivers[nets[arc.target]].append((nets.get(arc.source), arc, kind))
-
-    edges: dict[tuple[Any, str], _Edge] = defaultdict(_Edge)
-    causes = {net: [source for source, _, _ in some] for net, some in drivers.items()}
-    for net in TopologicalSorter(causes).static_order():
-        for source, arc, kind in drivers[net]:
-            for edge in (edge for edge in _EDGES if f"cell_{edge}" in arc.tables):
-                for cause in _CAUSES.get(arc.sense, {}).get(edge, _EDGES):
-                    step = _through(edges[source, cause], arc, edge, load[net, edge], kind)
-                    late = max(step, edges[net, edge], key=lambda one: one.time)
-                    edges[net, edge] = _Edge(
-                        late.time, max(step.slew, edges[net, edge].slew), late.cells
-                    )
-
+    circuit = _Circuit(library, module)
+    edges = circuit.edges()
     outputs = [b for p in module["ports"].values() if p["direction"] == "output" for b in p["bits"]]
     ends = [(edges[net, edge].time, edges[net, edge].cells) for net in outputs for edge in _EDGES]
-    for net, arc, kind in setups:
+    for net, arc, kind in circuit.setups:
         for edge in _EDGES:
             if table := arc.tables.get(f"{edge}_constraint"):
                 data = edges[net, edge]

@@ -2,10 +2,11 @@ import os
 import select
 import threading
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurogate.boards import host
@@ -45,6 +46,48 @@ def tag_of(wire):
 @given(st.lists(st.lists(st.sampled_from([0, 0x5D, 0x5E, 0x7D, 0x7E]), min_size=1).map(bytes)))
 def test_frames_survive_escaping(bodies):
     assert protocol.unframe(b"".join(map(protocol.frame, bodies)) + b"abc") == (bodies, b"abc")
+
+
+@given(st.lists(st.binary(max_size=600) | st.binary(max_size=9).map(protocol.frame)), st.data())
+def test_noise_in_any_pieces_spoils_only_the_frames_that_it_touches(parts, data):
+    wire = b"".join(part + b"\x7e" for part in parts)
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(wire)))))
+    bodies, rest = [], b""
+    for start, end in pairwise([0, *cuts, len(wire)]):
+        found, rest = protocol.unframe(rest + wire[start:end])
+        bodies += found
+    assert bodies == [body for part in parts for body in protocol.unframe(part + b"\x7e")[0]]
+    assert all(protocol.frame(body) in wire for body in bodies)
+
+
+class Babbler:
+    """A wire on which something opens the link properly, and then says anything at all."""
+
+    name, baud, latency = "a babbler", BAUD, 0.01
+
+    def __init__(self, bodies):
+        self.time, self.frames = 0, map(protocol.frame, [b"\x40\0\0", *bodies])
+
+    def send(self, data):
+        assert protocol.unframe(data)[0], "the host still sends sound frames"
+
+    def receive(self, seconds):
+        self.time += seconds
+        assert self.time < 10, "the host hangs"
+        return next(self.frames, b"")
+
+    def now(self):
+        return self.time
+
+
+HEADERS = st.sampled_from([b"", b"\x40\0\0", b"\x41\0\0", b"\x41\x4e\0"])
+
+
+@settings(max_examples=200)
+@given(st.lists(st.builds(bytes.__add__, HEADERS, st.binary(max_size=140)), max_size=20))
+def test_senseless_replies_with_good_checksums_end_in_a_link_error(bodies):
+    with pytest.raises(LinkError):
+        identify(Session(Babbler(bodies)))
 
 
 def test_a_frame_is_its_body_its_crc_32_and_an_end():

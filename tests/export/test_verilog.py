@@ -87,6 +87,11 @@ def flip_last_bit(text):
         (
             "folded",
             "neurogate_top.v",
+            lambda v: v.replace("m_axis_tvalid = ", "m_axis_tvalid = m_axis_tready & "),
+        ),
+        (
+            "folded",
+            "neurogate_top.v",
             lambda v: v.replace("m_axis_tlast = ", "m_axis_tlast = 1 | "),
         ),
     ],
@@ -138,6 +143,19 @@ def test_by_default_the_ports_are_clock_reset_and_the_two_streams(exported):
     assert set(ports("circuit")) - set(ports("folded")) == {"s_axis_tuser"}
     assert exported("tinytapeout").module == "tt_um_neurogate_top"
     assert 300 < exported("tinytapeout").gates <= 1000 * exported("tinytapeout").tiles
+
+
+def test_tiny_tapeouts_project_file_names_the_module_its_size_and_every_pin(exported):
+    export = exported("tinytapeout")
+    text = export.verilog.with_name(f"{export.module}_info.yaml").read_text()
+    info = pytest.importorskip("yaml").safe_load(text)
+    project = info["project"]
+    assert (project["top_module"], project["source_files"]) == (
+        export.module,
+        [export.verilog.name],
+    )
+    assert np.prod([int(side) for side in project["tiles"].split("x")]) >= export.tiles
+    assert list(info["pinout"]) == [f"{bus}[{n}]" for bus in ("ui", "uo", "uio") for n in range(8)]
 
 
 def test_the_command_writes_the_same_bytes_with_no_path(exported, cli, tmp_path):
