@@ -1,6 +1,5 @@
 """The boards that neurogate knows, and users' board files."""
 
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Any
 from neurogate.boards.devices import DEVICES
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
+from neurogate.golden.toml_files import read_toml
 from neurogate.plan.target import Resources, Target
 
 LINK_PINS = ("clock", "rx", "tx")
 FLASH_PINS = ("flash_cs", "flash_clk", "flash_copi", "flash_cipo")
-MAX_FILE_BYTES = 1 << 16
+MAX_FILE_KIB = 64
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,8 @@ def find_board(name_or_path: PathLike) -> Board:
             f"the boards are {', '.join(BOARDS)}"
         )
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError("it is too large to be one")
-        return _from_table(path.stem, tomllib.loads(path.read_text("utf-8-sig")))
-    except UnicodeDecodeError:
-        raise InputError(f"the board file {path} is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, InputError) as error:
+        return _from_table(path.stem, read_toml(path, MAX_FILE_KIB))
+    except InputError as error:
         raise InputError(f"the board file {path} cannot be used: {error}") from None
 
 

@@ -16,6 +16,13 @@ MAX_TEXT = 200
 """Characters of a cell that count: in an array, every cell takes the room of the longest."""
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
+_NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
+_DATE = re.compile(r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}(\d\d){1,2})([T ].*)?")
+_AMOUNT = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?"
+    r"(?P<digits>[-+]?\.?\d[\d.,]*(e[-+]?\d+)?)(?P<minus>-?) ?"
+    r"(?P<after>([^\W\d]|[$€£¥₹%°/])+[23]?|)(?(open)\))"
+)
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _SPELLINGS = str.maketrans({"−": "-", "\xa0": "", "\u202f": ""})
@@ -33,6 +40,17 @@ def number(text: str) -> float | None:
         return None
 
 
+def lone_number(text: str) -> float:
+    """With no column around it to tell, a comma is a decimal one only where it must be; or NaN."""
+    plain = _plain(text)
+    value = number(plain.replace(".", "").replace(",", ".") if has_decimal_comma(plain) else plain)
+    return np.nan if value is None else value
+
+
+def has_decimal_comma(text: str) -> bool:
+    return bool(_DECIMAL_COMMA.fullmatch(text)) and not _THOUSANDS.fullmatch(text)
+
+
 def is_missing(text: str) -> bool:
     return text.lower() in _MISSING
 
@@ -41,10 +59,14 @@ def looks_numeric(text: str) -> bool:
     return number(text.replace(",", "")) is not None
 
 
+def are_dates(texts: Iterable[str]) -> bool:
+    return all(_DATE.fullmatch(text) or is_missing(text) for text in texts)
+
+
 def numbers(texts: Texts, name: str) -> Reals | None:
     """A column as numbers, with NaN for an empty cell; None if it is a column of text."""
     words, places, counts = np.unique(texts, return_inverse=True, return_counts=True)
-    words = [_plain(word).lower() for word in words.tolist()]
+    words = _without_units([_plain(word).lower() for word in words.tolist()])
     given = np.array([word not in _MISSING for word in words], bool)
     if set(words) - _MISSING <= set(_TRUTHS):
         return np.array([_TRUTHS.get(word, np.nan) for word in words])[places]
@@ -62,6 +84,19 @@ def numbers(texts: Texts, name: str) -> Reals | None:
             "correct that cell or leave it empty"
         )
     return np.array(values, np.float64)[places]
+
+
+def _without_units(words: list[str]) -> list[str]:
+    """$5, 5% and 5 kg are 5 if the whole column has that unit; (5) and 5- are accountants' -5."""
+    amounts = {word: found for word in words if (found := _AMOUNT.fullmatch(word))}
+    units = {(found["before"], found["after"]) for word, found in amounts.items() if word != "0"}
+    if len(units) != 1:
+        return words
+    bare = {
+        word: "-" * bool(found["open"] or found["minus"]) + found["sign"] + found["digits"]
+        for word, found in amounts.items()
+    }
+    return [bare.get(word, word) for word in words]
 
 
 def _without_commas(words: list[str], name: str) -> list[str]:
@@ -95,6 +130,11 @@ def _spell_one(value: object) -> str:
     return "" if value is None or text in ("<NA>", "NaT") else text
 
 
+def as_labels(texts: Texts) -> Texts:
+    """With '' where a program wrote that there is no value; "none" and "-" may well be labels."""
+    return np.where(np.isin(texts, _NO_LABEL), "", texts)
+
+
 def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
     """The distinct labels: numbers by value, else in the order of numpy and scikit-learn."""
     distinct = sorted(set(map(str, labels)) - {""})
@@ -104,7 +144,7 @@ def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
 
 
 def distinct_labels(texts: Texts) -> tuple[str, ...]:
-    """Each in its commonest spelling: 1.0 is 1 and Cat is cat, but a and A may be two letters."""
+    """In the commonest spelling: 1.0 is 1 and "Cat." is cat, but a and A may be two letters."""
     words, counts = np.unique(texts, return_counts=True)
     spellings = {}
     for word in words[np.argsort(-counts, kind="stable")].tolist():
@@ -123,4 +163,7 @@ def label_indices(texts: Texts, labels: Iterable[str]) -> NDArray[np.int64]:
 
 def _meaning(label: str) -> str | float:
     value = number(label)
-    return _TRUTHS.get(label.lower(), _plain(label).casefold()) if value is None else value
+    if value is not None:
+        return value
+    word = _plain(label).casefold()
+    return _TRUTHS.get(word, word.removesuffix(".") or word)

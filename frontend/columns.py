@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from neurogate.frontend import cells
 from neurogate.frontend.table import Table, listing
-from neurogate.frontend.targets import Target, guess_target, target_names
+from neurogate.frontend.targets import Target, guess_target, holds_classes, target_names
 from neurogate.golden.design import Column
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
@@ -35,23 +35,33 @@ def choose_columns(table: Table, targets: list[int]) -> tuple[Column, ...]:
     for index, name in enumerate(table.names):
         if index in targets:
             continue
-        if _is_identifier(table, index):
-            _log.info(f"column '{name}' is left out: it only identifies rows")
-        elif (values := table.numbers(index)) is None:
-            texts = table.texts(index)
-            categories = cells.distinct_labels(texts)
-            if len(categories) > min(MAX_CATEGORIES, max(4, len(texts) // 2)):
-                _log.info(f"column '{name}' is left out: it has {len(categories)} different texts")
-            else:
-                columns += [Column(name, category) for category in categories]
-        elif np.isnan(values).all():
-            _log.info(f"column '{name}' is left out: it is empty")
+        inputs = _as_inputs(table, index)
+        if isinstance(inputs, str):
+            _log.info(f"column {repr(name) if name else index + 1} is left out: {inputs}")
         else:
-            fill = float(np.nanmedian(values)) if np.isnan(values).any() else None
-            columns.append(Column(name, fill=fill))
+            columns += inputs
     if not columns:
         raise InputError(f"no column can serve as an input; the data has {listing(table.names)}")
     return tuple(columns)
+
+
+def _as_inputs(table: Table, index: int) -> list[Column] | str:
+    """The inputs that a column makes, or why it makes none."""
+    name = table.names[index]
+    if _is_identifier(table, index):
+        return "it only identifies rows"
+    if (values := table.numbers(index)) is not None:
+        empty = np.isnan(values)
+        if empty.all():
+            return "it is empty"
+        return [Column(name, fill=float(np.nanmedian(values)) if empty.any() else None)]
+    texts = table.texts(index)
+    if cells.are_dates(texts):
+        return "it holds dates; to use them, make them numbers, such as an age in days"
+    categories = cells.distinct_labels(texts)
+    if len(categories) > min(MAX_CATEGORIES, max(4, len(texts) // 2)):
+        return f"it has {len(categories):,} different texts"
+    return [Column(name, category) for category in categories]
 
 
 def match_columns(
@@ -80,14 +90,25 @@ def match_columns(
     inputs = [index for index in range(width) if index not in wanted]
     if len(inputs) > count:
         inputs = [index for index in inputs if not _is_identifier(table, index)]
-    if not wanted and len(inputs) == count + max(1, len(asked)):
+    spare = len(inputs) - count
+    if not wanted and spare == max(1, len(asked)) and (asked or _ends_in_labels(table, inputs)):
         inputs, wanted = inputs[:count], inputs[count:]
         _log.info(f"the last column, '{table.names[wanted[-1]]}', is taken as the target")
     if len(inputs) != count:
         raise InputError(
-            f"the design takes {count} values per sample, but the data has {width} columns"
+            f"the design takes {count} value{'s' * (count > 1)} per sample, but the data has "
+            f"{width} column{'s' * (width > 1)}{f' ({listing(table.names)})' * table.named}"
+            + "; keep only its inputs, in order, and any column named 'target'"
+            * (spare > 0)
         )
     return table.select(inputs, names), wanted
+
+
+def _ends_in_labels(table: Table, indices: list[int]) -> bool:
+    """Of one column too many, the spare may as well be the first, as in `time, u`."""
+    first = table.numbers(indices[0])
+    clock = first is None or (np.diff(first) > 0).all()
+    return table.numbers(indices[-1]) is None or (holds_classes(table, indices[-1]) and not clock)
 
 
 def gather(table: Table, columns: tuple[Column, ...]) -> Reals:

@@ -75,10 +75,12 @@ def read_training(
     check_task(task)
     if isinstance(data, Dataset):
         return data
+    if _are_values(target):
+        data, target = (data, target), None
     source, y = open_data(data)
     if isinstance(source, np.ndarray):
-        source = _finite(source.reshape(len(source), -1))
-        if y is None and (supervised or target is not None):
+        source = source.reshape(len(source), -1)
+        if _has_gaps(source) or (y is None and (supervised or target is not None)):
             source = from_columns(list(source.T))
     answers, wanted = None if y is None else _beside(y), []
     if isinstance(source, np.ndarray):
@@ -113,12 +115,11 @@ def read_inputs(
     """`size` inputs per sample: matched by name to `columns` if both have names, else in order."""
     if isinstance(data, Dataset):
         return data
-    source, y = open_data(data)
+    source, y = open_data(data, len({column.name for column in columns}) or size)
     answers = None if y is None else _beside(y)
     if isinstance(source, np.ndarray):
-        lone = source.ndim == 1 and size > 1
-        source = _finite(source.reshape(1 if lone else len(source), -1))
-        if source.shape[1] != size:
+        source = source.reshape(len(source), -1)
+        if source.shape[1] != size or _has_gaps(source):
             source = from_columns(list(source.T))
     if isinstance(source, Table):
         inputs, wanted = match_columns(source, size, columns, target)
@@ -133,14 +134,18 @@ def read_inputs(
     return Dataset(source, y, columns, answers.names, labels)
 
 
-def _finite(x: NDArray) -> NDArray:
-    if x.dtype.kind == "f" and not np.isfinite(x).all():
-        row, column = np.argwhere(~np.isfinite(x))[0]
-        raise InputError(
-            f"row {row + 1}, column {column + 1} is {x[row, column]}; "
-            "every value must be a finite number"
-        )
-    return x
+def _has_gaps(x: NDArray) -> bool:
+    """Such an array is read as a table, which fills in NaN and refuses infinities by their cell."""
+    return x.dtype.kind == "f" and not np.isfinite(x).all()
+
+
+def _are_values(target: Target) -> bool:
+    """As in scikit-learn's `fit(x, y)`: the names or numbers of columns would never repeat."""
+    if target is None or np.ndim(target) == 0:
+        return False
+    values = np.ravel(target).tolist()
+    numeric_array = hasattr(target, "shape") and np.asarray(target).dtype.kind in "biu"
+    return numeric_array or len(set(values)) < len(values) or float in map(type, values)
 
 
 def _beside(y: NDArray) -> Table:
@@ -162,7 +167,7 @@ def _with_known_targets(dataset: Dataset) -> Dataset:
     labels = cells.distinct_labels(y)
     if len(labels) < 2:
         raise InputError(f"the target '{name}' is always '{y[0]}'; name another with --target")
-    if len(labels) > MAX_CLASSES or len(labels) == len(y) > MAX_CATEGORIES:
+    if len(labels) > min(MAX_CLASSES, max(MAX_CATEGORIES, 0.8 * len(y))):
         raise InputError(
             f"the target '{name}' has {len(labels)} different labels in {len(y)} rows, too many "
             "to be classes; name another with --target"

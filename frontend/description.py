@@ -3,10 +3,8 @@
 import difflib
 import math
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,9 +21,10 @@ from neurogate.golden.circuit import DYNAMICS, MAX_DELAYED_VALUES, Circuit, Dyna
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Reals
+from neurogate.golden.toml_files import read_toml
 
 MAX_SIGNALS = 4096
-MAX_FILE_BYTES = 2**24
+MAX_FILE_KIB = 2**14
 _LARGEST = 1e12  # with the smallest, it keeps every scale well inside floating point
 _SMALLEST = 1e-12
 _LAYER_KEYS = (
@@ -43,15 +42,7 @@ _LAYER_KEYS = (
 
 def read_description(path: PathLike) -> Circuit:
     try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"a description has at most {MAX_FILE_BYTES >> 20} MiB")
-        return describe_circuit(tomllib.loads(Path(path).read_text("utf-8-sig")))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+        return describe_circuit(read_toml(path, MAX_FILE_KIB))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

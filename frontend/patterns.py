@@ -17,8 +17,11 @@ from neurogate.golden.errors import InputError, missing_extra
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import MAX_NEURONS, Hopfield, binary, check_size
 
+MAX_IMAGES = 2**16
+
 _IMAGES = (".png", ".bmp", ".gif", ".jpg", ".jpeg", ".pbm", ".pgm", ".ppm", ".tif", ".tiff")
-_NAME_COLUMNS = ("label", "name", "pattern", "class", "target", "id", "index", "")
+_NAME_COLUMNS = ("label", "name", "pattern", "class", "target")
+_NUMBER_COLUMNS = ("id", "index", "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +52,10 @@ def read_patterns(data: Data) -> Patterns:
 def read_probes(data: Data, model: Hopfield) -> Patterns:
     """Patterns in the columns of `model`; their names, if any, say what each should recall."""
     if not _holds_images(data):
-        source, y = open_data(data)
+        source, y = open_data(data, model.size)
         target = None
         if isinstance(source, Table):
-            target = [name for k, name in enumerate(source.names) if _names_rows(source, k)][-1:]
+            target = [source.names[index] for index in _name_columns(source)[:1]]
         samples = read_inputs((source, y), model.size, model.columns, target, model.names or ("",))
         names = () if samples.y is None or samples.y.ndim > 1 else tuple(samples.y.tolist())
         return Patterns(*binary(samples.x), names)
@@ -66,10 +69,10 @@ def read_probes(data: Data, model: Hopfield) -> Patterns:
 
 
 def _from_table(table: Table, names: tuple[str, ...]) -> Patterns:
-    values, columns = [], []
+    values, columns, naming = [], [], _name_columns(table)
+    names = tuple(table.texts(naming[0]).tolist()) if naming else names
     for index, name in enumerate(table.names):
-        if _names_rows(table, index):
-            names = tuple(table.texts(index).tolist())
+        if index in naming:
             continue
         numbers = table.numbers(index)
         if numbers is None or np.isnan(numbers).any():
@@ -86,13 +89,20 @@ def _from_table(table: Table, names: tuple[str, ...]) -> Patterns:
     return Patterns(codes, low, names, None, tuple(columns) if table.named else ())
 
 
-def _names_rows(table: Table, index: int) -> bool:
-    if table.named and table.names[index].lower() in _NAME_COLUMNS:
-        return True
-    if table.numbers(index) is not None:
-        return False
-    at_edge = index in (0, len(table.names) - 1)
-    return at_edge and all(text and cells.number(text) is None for text in table.texts(index))
+def _name_columns(table: Table) -> list[int]:
+    """The columns that are no part of the patterns; the first names them best."""
+    names = [name.lower() for name in table.names]
+    at_edges = [
+        index
+        for index in dict.fromkeys((0, len(names) - 1))
+        if table.numbers(index) is None
+        and all(text and cells.number(text) is None for text in table.texts(index))
+    ]
+    called, numbered = (
+        [index for index, name in enumerate(names) if name in usual]
+        for usual in (_NAME_COLUMNS, _NUMBER_COLUMNS)
+    )
+    return [*called, *at_edges, *numbered]
 
 
 def _holds_images(data: Data) -> bool:
@@ -111,6 +121,8 @@ def _read_images(path: Path) -> Patterns:
     files = [f for f in files if f.suffix.lower() in _IMAGES and not f.name.startswith(".")]
     if not files:
         raise InputError(f"{path} holds no images; their names end in {', '.join(_IMAGES)}")
+    if len(files) > MAX_IMAGES:
+        raise InputError(f"{path} holds {len(files):,} images; the limit is {MAX_IMAGES:,}")
     images = [_brightness(file) for file in files]
     for file, image in zip(files, images, strict=True):
         if image.shape != images[0].shape:
@@ -142,5 +154,7 @@ def _brightness(file: Path) -> NDArray[np.float32]:
                 paper = Image.new("RGBA", image.size, "white")
                 return np.asarray(Image.alpha_composite(paper, image.convert("RGBA")).convert("F"))
             return np.asarray(image.convert("F"))
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read the image {file}: {error}") from error

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.frontend import cells
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Reals
@@ -114,8 +115,17 @@ def _parse(lines: Iterator[Line]) -> Problem:
             size, diagonals, couplers = map(_count, words[3:])
             return Problem.qubo(_entries(lines, size, diagonals + couplers, first=0))
         if words[0].isdecimal():
-            if len(words) < 2 or not words[1].isdecimal():
-                raise InputError(f"line {number} must be 'NODES EDGES', the header of an edge list")
+            # A third number makes it an edge; the G-set has a file with a stray letter there.
+            if (
+                len(words) < 2
+                or not words[1].isdecimal()
+                or _numbers(words[2:3])
+                or words[0] == "0"
+            ):
+                raise InputError(
+                    f"line {number} is '{' '.join(words)[:60]}', but an edge list starts with "
+                    "its counts, 'NODES EDGES', and numbers its nodes from 1"
+                )
             edges = _entries(lines, _count(words[0]), _count(words[1]), first=1)
             return Problem.maxcut(edges + edges.T)
     raise InputError("it has no header: 'NODES EDGES' for an edge list, or 'p qubo ...'")
@@ -125,25 +135,32 @@ def _count(word: str) -> int:
     return int(word[:20])
 
 
+def _numbers(words: list[str]) -> list[float]:
+    """The finite numbers that `words` spell, or none."""
+    try:
+        values = list(map(float, words))
+    except ValueError:
+        values = list(map(cells.lone_number, words))
+    return values if all(map(math.isfinite, values)) else []
+
+
 def _entries(lines: Iterator[Line], size: int, count: int, *, first: int) -> Reals:
     """`count` lines of `i j weight` as a matrix; entries for one pair add up."""
     if not 1 <= size <= MAX_NEURONS:
         raise InputError(f"its header gives {size:,} nodes; a problem has 1 to {MAX_NEURONS:,}")
     matrix, found = np.zeros((size, size)), 0
-    widths = set[int]()
+    widths: dict[int, int] = {}
     for number, words in lines:
-        widths.add(len(words))
-        try:
-            if widths != {3} and (widths != {2} or first == 0):
-                raise ValueError
-            i, j, weight = int(words[0]), int(words[1]), float((words[2:] or "1")[0])
-            if not math.isfinite(weight):
-                raise ValueError
-        except ValueError:
+        values = _numbers(words) if len(words) in (2 + (first == 0), 3) else []
+        if not values or values[0] % 1 or values[1] % 1:
             raise InputError(
                 f"line {number} is '{' '.join(words)[:60]}', but must be two nodes and a finite "
                 "weight, as in '1 2 0.5'"
-            ) from None
+            )
+        widths.setdefault(len(values), number)
+        if len(widths) > 1:
+            raise InputError(f"line {widths[2]} has no weight, but line {widths[3]} has one")
+        i, j, weight = int(values[0]), int(values[1]), (*values, 1.0)[2]
         if not (first <= i < size + first and first <= j < size + first):
             raise InputError(
                 f"line {number} joins nodes {i} and {j}, but the header's nodes are numbered "

@@ -1,6 +1,7 @@
 """Answers into the files of `run -o`."""
 
 import csv
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,16 @@ from neurogate.golden.files import PathLike, atomic_file
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def check_output(path: PathLike) -> None:
-    """Refuse a name that `write_answers` would, before the work is done."""
+def check_output(path: PathLike, data: object = None) -> None:
+    """Refuse, before the work is done, a name that `write_answers` would, or that of the `data`."""
+    if isinstance(data, str | os.PathLike) and _same_file(Path(path), Path(data)):
+        raise InputError(f"the answers would replace their own data, {data}; name another file")
     if Path(path).suffix.lower() not in (".npy", *_SEPARATORS):
         raise InputError(f"cannot tell what to write to {path}; end its name in .csv, .tsv or .npy")
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one.exists() and other.exists() and one.samefile(other)
 
 
 def write_answers(path: PathLike, answers: Answers) -> None:

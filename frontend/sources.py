@@ -1,7 +1,7 @@
 """Whatever a user gives as DATA, opened as a table or as arrays."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,31 @@ Data = Any
 """A file's path, an array, a data frame, a dict of columns, or a pair `(x, y)` of such."""
 
 
-def open_data(data: Data) -> tuple[Table | NDArray, NDArray | None]:
-    """The samples, and their targets if these come apart from them."""
+_OTHER_FILES = {
+    ".xlsx": "a spreadsheet; save it as CSV",
+    ".xls": "a spreadsheet; save it as CSV",
+    ".ods": "a spreadsheet; save it as CSV",
+    ".onnx": "a model, not data; `neurogate import` takes it",
+    ".ng": "a design, not data",
+}
+
+
+def open_data(data: Data, width: int = 1) -> tuple[Table | NDArray, NDArray | None]:
+    """The samples, and their targets if these come apart from them.
+
+    Where samples have a `width` above 1, a flat sequence is one sample and not a column.
+    """
     if isinstance(data, str | os.PathLike):
         data = _read_file(Path(data))
+    if _is_record(data):
+        return _samples({name: [value] for name, value in data.items()}), None
     if isinstance(data, Mapping) and {"x"} <= {str(key).lower() for key in data} <= {"x", "y"}:
         arrays = {key.lower(): value for key, value in data.items()}
         data = arrays["x"], arrays.get("y")
-    x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
-    x = _samples(x)
-    count = len(x) if isinstance(x, np.ndarray) else _length(x)
+    pair = isinstance(data, tuple) and len(data) == 2 and not np.isscalar(data[0])
+    x, y = data if pair else (data, None)
+    x = _samples(x, width)
+    count = len(x) if isinstance(x, np.ndarray) else x.rows
     if count == 0:
         raise InputError("the data has no samples")
     if y is None:
@@ -35,13 +50,15 @@ def open_data(data: Data) -> tuple[Table | NDArray, NDArray | None]:
     return x, y.reshape(count, -1)
 
 
-def _length(table: Table) -> int:
-    if not table.names:
-        return 0
-    return len(table.texts(0) if table.plain[0] is None else table.plain[0])
+def _is_record(data: Any) -> bool:
+    """One sample by name: a dict of single values, or a row of a data frame."""
+    return hasattr(data, "items") and all(
+        isinstance(name, str) and (isinstance(value, str) or not isinstance(value, Sized))
+        for name, value in data.items()
+    )
 
 
-def _samples(x: Any) -> Table | NDArray:
+def _samples(x: Any, width: int = 1) -> Table | NDArray:
     if isinstance(x, Table):
         return x
     if isinstance(x, Mapping) or hasattr(x, "columns"):
@@ -52,6 +69,8 @@ def _samples(x: Any) -> Table | NDArray:
         return from_columns([x[name] for name in x.dtype.names], list(x.dtype.names))
     if x.ndim == 0 or x.size == 0 or x.dtype.kind == "c":
         raise InputError(f"the data must be rows of real numbers, not {x.dtype} of shape {x.shape}")
+    if x.ndim == 1 and width > 1:
+        x = x[np.newaxis]
     if x.dtype.kind not in "biuf":
         return from_columns(list(x.reshape(len(x), -1).T))
     return x.astype(np.uint8) if x.dtype.kind == "b" else x
@@ -68,8 +87,8 @@ def _read_file(path: Path) -> Any:
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}; DATA is a CSV, TSV, Parquet, npy or npz file")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path} is a spreadsheet; save it as CSV")
+    if kind := _OTHER_FILES.get(path.suffix.lower()):
+        raise InputError(f"{path} is {kind}")
     if path.suffix.lower() not in (".npy", ".npz"):
         from neurogate.frontend.table_files import read_table
 

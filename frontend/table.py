@@ -1,6 +1,7 @@
 """A table as columns of numbers or text, wherever it came from."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -37,6 +38,12 @@ class Table:
     """Each column that holds only plain numbers and empty cells (NaN)."""
     texts: Callable[[int], Texts]
     """A column as it is spelled."""
+
+    @property
+    def rows(self) -> int:
+        if not self.names:
+            return 0
+        return len(self.texts(0) if self.plain[0] is None else self.plain[0])
 
     def numbers(self, index: int) -> Reals | None:
         plain = self.plain[index]
@@ -78,7 +85,7 @@ def listing(names: Iterable[str]) -> str:
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def positional_names(count: int) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import gzip
 import logging
 import re
 import tempfile
+import zlib
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,7 @@ import duckdb
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from neurogate.frontend import cells
+from neurogate.frontend import cells, table_layout
 from neurogate.frontend.cells import Texts
 from neurogate.frontend.table import Table, check_size, from_columns, positional_names
 from neurogate.golden.errors import InputError
@@ -30,13 +31,19 @@ def read_table(path: Path) -> Table:
         if path.suffix.lower() in (".parquet", ".pq"):
             return _read_parquet(database.read_parquet(_as_pattern(path)))
         with tempfile.TemporaryDirectory() as folder:
-            return _read_csv(database, _tidy_copy(path, Path(folder) / path.stem))
-    except (duckdb.Error, UnicodeError, EOFError, gzip.BadGzipFile) as error:
+            copy = Path(folder) / "table"
+            return _read_csv(database, copy, _tidy(path, copy))
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. DATA is Parquet, npy, npz, or CSV or TSV in UTF-8; "
+            "in a spreadsheet, save it as 'CSV UTF-8'"
+        ) from error
+    except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
         lines = re.split(r"Possible|The search space|file =", str(error))[0].splitlines()
         cause = "; ".join(line[:120] for line in lines if line.strip())
         raise InputError(
             f"cannot read {path} as a table ({cause}). DATA is Parquet, npy, npz, or CSV or TSV "
-            "in UTF-8 with the same number of cells in each row"
+            "with the same number of cells in each row"
         ) from error
 
 
@@ -44,21 +51,30 @@ def _as_pattern(path: Path) -> str:
     return re.sub(r"[*?\[]", r"[\g<0>]", str(path.resolve()))
 
 
-def _tidy_copy(path: Path, copy: Path) -> Path:
-    """DuckDB refuses mixed line ends and lines of spaces, and loses rows after # comments."""
+def _tidy(path: Path, copy: Path) -> str:
+    """DuckDB refuses mixed line ends and lines of spaces, and loses rows after # comments.
+
+    Returns the last comment above the table.
+    """
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with (
         opener(path, "rt", encoding="utf-8-sig") as lines,
         copy.open("w", encoding="utf-8") as tidy,
     ):
         size = count = width = 0
+        comment, begun = "", False
         while line := lines.readline(_MAX_LINE):
             size, count = size + len(line), count + 1
             if count <= _HEAD_ROWS and '"' not in line:
                 width = max(width, *map(line.count, _SEPARATORS[:-1]))
             check_size(count, width + 1, size)
-            tidy.write("\n" if line.isspace() or line.startswith("# ") else line)
-    return copy
+            if line.isspace() or line.startswith(("# ", "```")):
+                comment = line if line[0] == "#" and not begun else comment
+                line = "\n"
+            else:
+                begun = True
+            tidy.write(line)
+    return comment
 
 
 def _read_parquet(relation: DuckDBPyRelation) -> Table:
@@ -73,7 +89,9 @@ def _read_parquet(relation: DuckDBPyRelation) -> Table:
     return from_columns(columns, relation.columns)
 
 
-def _read_csv(database: DuckDBPyConnection, path: Path) -> Table:
+def _split(database: DuckDBPyConnection, path: Path) -> DuckDBPyRelation:
+    """Every cell as text."""
+
     def scan(**options: Any) -> DuckDBPyRelation:
         return database.read_csv(
             _as_pattern(path),
@@ -92,17 +110,23 @@ def _read_csv(database: DuckDBPyConnection, path: Path) -> Table:
             if sum(separator in line.strip() for line in lines) > len(lines) / 2:
                 width = max(line.count(separator) for line in lines[:2]) + 1
                 columns = dict.fromkeys(positional_names(width), "VARCHAR")
-                relation = scan(sep=separator, auto_detect=False, columns=columns)
-                break
+                return scan(sep=separator, auto_detect=False, columns=columns)
+    return relation
+
+
+def _read_csv(database: DuckDBPyConnection, path: Path, comment: str) -> Table:
+    relation = _split(database, path)
     keys = relation.columns
     relation.filter(f"trim(concat({', '.join(keys)})) <> ''").to_table("cells")
-    head = database.sql(f"FROM cells LIMIT {_HEAD_ROWS}").fetchall()
-    rows = [[(cell or "").strip() for cell in row] for row in head]
+    rows = _rows(database.sql(f"FROM cells LIMIT {_HEAD_ROWS}"))
     if not rows:
         raise InputError("the table is empty")
     _check_none_skipped(path, rows)
-    first, header = _find_header(rows)
-    body = f"FROM cells WHERE rowid >= {first}"
+    first, header = table_layout.find_header(rows)
+    header = header or table_layout.header_in_comment(comment, len(keys))
+    body = f"FROM cells WHERE rowid >= {first} AND rowid < {_end_of_data(database, keys)}"
+    if table_layout.uses_decimal_commas(rows[first:]):
+        body = f"FROM (SELECT {', '.join(map(_with_decimal_point, keys))} {body})"
     casts = (
         f"CASE WHEN {k} IS NULL THEN 'nan'::DOUBLE ELSE TRY_CAST({k} AS DOUBLE) END" for k in keys
     )
@@ -124,7 +148,32 @@ def _read_csv(database: DuckDBPyConnection, path: Path) -> Table:
     return Table(names, bool(header), [plain[index] for index in kept], texts)
 
 
-def _check_none_skipped(path: Path, rows: list[list[str]]) -> None:
+def _rows(relation: DuckDBPyRelation) -> table_layout.Rows:
+    return [[(cell or "").strip() for cell in row] for row in relation.fetchall()]
+
+
+def _end_of_data(database: DuckDBPyConnection, keys: list[str]) -> int:
+    """The row at which any totals begin. A word that other rows have too is only a label."""
+    end = len(database.table("cells"))
+    while end > 2:
+        (row,) = _rows(database.sql(f"FROM cells WHERE rowid = {end - 1}"))
+        index = table_layout.summary_cell(row)
+        if index is None:
+            break
+        if len(database.sql(f"FROM cells WHERE trim({keys[index]}) = '{row[index]}'")) > 1:
+            break
+        logging.getLogger("neurogate").info(f"the row '{row[index]}' below the data is skipped")
+        end -= 1
+    return end
+
+
+def _with_decimal_point(key: str) -> str:
+    number = r"\s*[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?\s*"
+    pointed = f"replace(replace({key}, '.', ''), ',', '.')"
+    return f"if(regexp_full_match({key}, '{number}'), {pointed}, {key}) AS {key}"
+
+
+def _check_none_skipped(path: Path, rows: table_layout.Rows) -> None:
     """DuckDB takes any short lines at the top for a title, even lines of numbers."""
     kept = {re.sub(r"\D", "", "".join(row)) for row in rows}
     with path.open(encoding="utf-8") as lines:
@@ -134,39 +183,3 @@ def _check_none_skipped(path: Path, rows: list[list[str]]) -> None:
                 raise InputError(
                     f"line {number} of the table has too few cells; complete or remove it"
                 )
-
-
-def _find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
-    """The first row of data, and the header above it, among any titles and units."""
-    width = len(rows[0])
-    lower = (
-        [cell for cell in column if not cells.is_missing(cell)]
-        for column in zip(*rows[len(rows) // 2 :], strict=True)
-    )
-    numeric = [2 * sum(map(cells.looks_numeric, given)) > len(given) for given in lower]
-    filled = [sum(map(bool, row)) for row in rows]
-    if any(numeric):
-        first = next((i for i, row in enumerate(rows) if _is_data(row, numeric)), len(rows))
-    else:
-        first = 1 + next((i for i, count in enumerate(filled) if 2 * count > width), 0)
-    fullest = max(range(first), key=filled.__getitem__, default=None)
-    named = fullest is not None and filled[fullest] >= max(min(2, width), width / 2)
-    if first > named:
-        logging.getLogger("neurogate").info(f"{first - named} rows above the data are skipped")
-    return first, rows[fullest] if named and fullest is not None else []
-
-
-def _is_data(row: list[str], numeric: list[bool]) -> bool:
-    given = [
-        c for c, wanted in zip(row, numeric, strict=True) if wanted and not cells.is_missing(c)
-    ]
-    numbers = [cell for cell in given if cells.looks_numeric(cell)]
-    sparse = 2 * sum(map(bool, row)) <= len(row)
-    if len(numbers) > 3 and numbers == [str(index) for index in range(len(numbers))]:
-        return False  # as pandas writes columns that have no names
-    if len(numbers) == len(given):
-        return bool(given) or not sparse
-    # A word among numbers is a bad cell, unless they rise as years or wavelengths do.
-    values = [cells.number(cell) or 0 for cell in numbers]
-    rising = len(values) > 2 and bool((np.diff(values) > 0).all())
-    return 2 * len(numbers) > len(given) and not (sparse or rising)

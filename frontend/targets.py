@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from neurogate.frontend import cells
 from neurogate.frontend.table import Table, listing
 from neurogate.golden.errors import InputError
-from neurogate.golden.formats import Reals
 
 Target = str | Sequence[str] | None
 """A column's name or number from 1; several as a list or with commas between."""
@@ -50,13 +49,11 @@ def guess_target(table: Table, or_last: bool) -> list[int]:
 def read_targets(table: Table, task: str | None, labels: tuple[str, ...] = ()) -> NDArray:
     """Labels as text, or a row of numbers per sample; '' or NaN where a target is missing."""
     if len(table.names) == 1 and (labels or task == "classification"):
-        return table.texts(0)
-    if len(table.names) == 1 and task is None:
-        values = table.numbers(0)
-        if values is None:
-            return table.texts(0)
-        if _are_classes(values[~np.isnan(values)]):
-            return np.where(np.isnan(values), "", table.texts(0))
+        texts = table.texts(0)
+        return np.where(np.isin(texts, labels), texts, cells.as_labels(texts))
+    if len(table.names) == 1 and task is None and holds_classes(table, 0):
+        values, texts = table.numbers(0), table.texts(0)
+        return cells.as_labels(texts) if values is None else np.where(np.isnan(values), "", texts)
     y = np.stack([table.finite_numbers(index) for index in range(len(table.names))], axis=1)
     if task != "regression" and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
         return cells.spell(y.argmax(axis=1))
@@ -65,7 +62,11 @@ def read_targets(table: Table, task: str | None, labels: tuple[str, ...] = ()) -
     return y
 
 
-def _are_classes(values: Reals) -> bool:
+def holds_classes(table: Table, index: int) -> bool:
+    values = table.numbers(index)
+    if values is None:
+        return True
+    values = values[~np.isnan(values)]
     distinct = np.unique(values)
     if len(distinct) <= 2 or (distinct != np.round(distinct)).any():
         return len(distinct) <= 2

@@ -48,7 +48,7 @@ def test_inputs_beyond_the_range_saturate_and_are_counted(cli, flowers, tmp_path
     ("x", "options", "cause"),
     [
         ([[1, 2, 3]], (), "takes 4 values"),
-        ([[1, 2, np.nan, 4]], (), "column 3"),
+        ([[1, 2, np.nan, 4]], (), "column 'c'"),
         ([[1, 2, 3, 4]], ("--board", "de10"), "icebreaker"),
         ([[1, 2, 3, 4]], ("--on", "gpu"), "golden, sim"),
         ([[1, 2, 3, 4]], ("--lanes", "many"), "--lanes"),

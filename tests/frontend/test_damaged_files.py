@@ -1,40 +1,62 @@
 """However a file is damaged, it is read or refused with a message: nothing else may escape."""
 
+import gzip
 import io
 import os
-from contextlib import suppress
+import re
+from contextlib import nullcontext, suppress
 
 import duckdb
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import neurogate
-from neurogate.frontend import table
+from neurogate.boards.board import find_board
+from neurogate.frontend import patterns, table
 from neurogate.frontend.data import read_inputs, read_training
+from neurogate.frontend.description import read_description
+from neurogate.frontend.patterns import read_patterns
+from neurogate.frontend.problems import read_problem
 from neurogate.golden.errors import InputError, NeurogateError
 from tests.onnx_models import chain
 
 EXAMPLES = settings(max_examples=int(os.environ.get("NEUROGATE_FUZZ", "40")))
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 1), st.binary(max_size=1)), max_size=3)
-WORDS = [
-    "",
-    "1",
-    "2.5",
-    "-3",
-    "1,5",
-    "1e999",
+WORDS = '|1|2.5|-3|1,5|1.200|$1|(2)|1e999|nan|true|a|A|id|label|Total|# a|"| |é'.split("|")  # noqa: SIM905
+VALUES = [
+    "0",
+    "-1",
+    "1e11",
+    "1e-11",
+    "9" * 5000,
     "nan",
     "true",
-    "a",
-    "A",
-    "id",
-    "label",
-    '"',
-    " ",
-    "é",
+    "²",
+    '""',
+    '"a"',
+    "[]",
+    "{}",
+    "[" * 2000,
 ]
+TEXT_FILES = {
+    "patterns": (read_patterns, "name,a,b\nup,1,-1\ndown,-1,1\n"),
+    "edges": (read_problem, "3 2\n1 2 1.5\n2 3 -2\n"),
+    "qubo": (read_problem, "c two\np qubo 0 2 2 1\n0 0 1\n1 1 -3\n0 1 0.5\n"),
+    "description": (
+        read_description,
+        'step = 0.01\n[input]\nsize = 1\nrange = [-1, 1]\n[[layer]]\nname = "a"\nsize = 1\n'
+        'dynamics = { kind = "lag", time = 0.1 }\nactivation = { kind = "gaussian", sigma = 1 }\n'
+        'range = [-2, 2]\nweights.a = [[0.5]]\nproducts = [{ of = ["a", "input"], weights = [1] }]',
+    ),
+    "board": (
+        find_board,
+        'device = "iCE40UP5K"\npackage = "sg48"\nclock_mhz = 12\nbaud = 9600\n'
+        "[pins]\nclock = 35\nrx = 6\ntx = 9\n",
+    ),
+}
 X = np.random.default_rng(0).normal(size=(40, 2))
 
 
@@ -91,6 +113,55 @@ def test_onnx(folder, edits):
     (folder / "m.onnx").write_bytes(damaged(content, edits))
     with suppress(NeurogateError):
         neurogate.import_model(folder / "m.onnx", X, bits=8)
+
+
+@settings(max_examples=EXAMPLES.max_examples // 4)
+@given(EDITS)
+def test_gzip(folder, edits):
+    (folder / "x.csv.gz").write_bytes(damaged(gzip.compress(b"a,b\n1,2\n3,5\n", mtime=0), edits))
+    with suppress(InputError):
+        assert read_training(folder / "x.csv.gz").x.size
+
+
+@pytest.mark.parametrize("kind", TEXT_FILES)
+@EXAMPLES
+@given(edits=EDITS, swaps=st.lists(st.tuples(st.floats(0, 1), st.sampled_from(VALUES)), max_size=2))
+def test_other_text_files(folder, kind, edits, swaps):
+    read, text = TEXT_FILES[kind]
+    pieces = re.split(r'([\w.-]+|"\w+")', text)
+    for share, value in swaps:
+        pieces[1 + 2 * round(share * (len(pieces) // 2 - 1))] = value
+    (folder / kind).write_bytes(damaged("".join(pieces).encode(), edits))
+    with suppress(InputError) if edits or swaps else nullcontext():
+        assert read(folder / kind)
+
+
+@EXAMPLES
+@given(st.sampled_from(["png", "bmp", "gif", "pbm"]), EDITS)
+def test_images(folder, suffix, edits):
+    path = folder / f"x.{suffix}"
+    Image.fromarray(X[:4] > 0).save(path)
+    path.write_bytes(damaged(path.read_bytes(), edits))
+    with suppress(InputError):
+        assert set(read_patterns(path).codes.flat) <= {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "size"), [("edges", 2**28), ("description", 2**24), ("board", 2**16)]
+)
+def test_text_files_past_their_limits_are_not_read(folder, kind, size):
+    with (folder / "large").open("wb") as file:
+        file.truncate(size + 1)
+    with pytest.raises(InputError, match=r"larger than .*, the limit"):
+        TEXT_FILES[kind][0](folder / "large")
+
+
+def test_too_many_images_are_not_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(patterns, "MAX_IMAGES", 1)
+    for name in ("a.png", "b.png"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match="2 images; the limit is 1"):
+        read_patterns(tmp_path)
 
 
 def test_files_past_the_limits_are_refused(folder, monkeypatch):

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import duckdb
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from neurogate.frontend import cells
 from neurogate.frontend.data import read_inputs, read_training
+from neurogate.frontend.patterns import read_patterns
 from neurogate.frontend.quality import accuracy, measure
 from neurogate.frontend.results import write_answers
 from neurogate.golden.design import Answers, Column
@@ -39,6 +41,13 @@ AS_SAVED = {
     "letter case": CLEAN.replace("5.5,red", "5.5,RED").replace("green,dog", "green,Dog", 1),
     "a true minus sign": CLEAN.replace("-", "−"),
     "a row with no label": CLEAN + "6,1.5,red,\n",
+    "a label that R left out": CLEAN + "6,1.5,red,NA\n",
+    "a full stop": CLEAN.replace("0.125,red,dog", "0.125,red.,dog."),
+    "totals": CLEAN + "Total,1208.375,,\nAverage,241.675,,\n",
+    "a unit in each cell": re.sub(r"(\.\d+)", r"\1 m²", CLEAN),
+    "money": re.sub(r"(\d+\.)", r"$\1", CLEAN),
+    "an accountant's minus": CLEAN.replace("-4.25", "(4.25)"),
+    "a code fence": f"```csv\n{CLEAN}```\n",
 }
 
 
@@ -57,6 +66,61 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, form):
     assert data.x.tolist() == X
     assert data.y.tolist() == ["cat", "dog", "cat", "dog", "dog"]
     assert (data.columns, data.target, data.labels) == (COLUMNS, "kind", ("cat", "dog"))
+
+
+def test_points_group_thousands_where_commas_are_decimal(saved):
+    assert read_inputs(saved("a;b\n1.200;1,5\n30;2,250\n"), 2).x.tolist() == [
+        [1200, 1.5],
+        [30, 2.25],
+    ]
+    data = read_training(saved('a,b,c,y\n1.200,"1,2",0.5,u\n3.400,"2,3",1,v\n'))
+    assert data.x[:, 0].tolist() == [1.2, 3.4]
+
+
+def test_prices_are_no_classes(saved):
+    rows = "".join(f'{n},"${n},{n}00.50"\n' for n in range(1, 6))
+    assert read_training(saved(f"a,price\n{rows}")).y[:2].tolist() == [[1100.5], [2200.5]]
+
+
+def test_a_total_that_other_rows_have_too_is_a_label(saved):
+    assert len(read_training(saved("kind,a\nTotal,1\npart,2\npart,4\nTotal,3\n"), "kind").x) == 4
+
+
+def test_the_header_that_numpy_writes_is_heeded(tmp_path):
+    np.savetxt(tmp_path / "x.csv", [[1, 2], [3, 5]], delimiter=",", header="b,a")
+    samples = read_inputs(tmp_path / "x.csv", 2, (Column("a"), Column("b")))
+    assert samples.x.tolist() == [[2, 1], [5, 3]]
+
+
+@pytest.mark.parametrize("form", ["2024-03-0{}", "{}/3/24", "0{}.03.2024 12:00"])
+def test_dates_are_left_out_even_if_few(saved, form):
+    rows = "".join(f"{form.format(1 + n % 2)},{n},{n % 3}\n" for n in range(9))
+    assert read_training(saved(f"day,a,y\n{rows}")).columns == (Column("a"),)
+
+
+def test_a_spare_column_is_the_target_only_if_it_must_be(saved):
+    for text in ("time,u\n0,0\n0.1,0\n0.2,1\n", "weight,u\n3,0.5\n1,0.7\n2,0.2\n"):
+        with pytest.raises(InputError, match=r"takes 1 value per sample.*, u\); keep only"):
+            read_inputs(saved(text), 1)
+    assert read_inputs(saved("u,digit\n3,0\n1,1\n2,0\n"), 1).x.tolist() == [[3], [1], [2]]
+
+
+@pytest.mark.parametrize("row", [{"colour": "red", "length": 2}, [2, "red"], (2, "red"), [2, 0, 1]])
+def test_one_sample_may_stand_alone(row):
+    assert read_inputs(row, 3, COLUMNS).x.tolist() == [[2, 0, 1]]
+
+
+def test_arrays_may_have_gaps_and_come_as_to_scikit_learn():
+    data = read_training(np.array([[1, 2], [np.nan, 4], [5, 6]]), np.array(["u", "v", "u"]))
+    assert (data.x[:, 0].tolist(), data.labels) == ([1, 3, 5], ("u", "v"))
+    assert read_inputs([np.nan, 0], 2, data.columns).x.tolist() == [[3, 0]]
+    with pytest.raises(InputError, match="row 1 of column 'column2' is infinite"):
+        read_inputs([0, np.inf], 2, data.columns)
+
+
+def test_patterns_keep_their_names_beside_a_remark(saved):
+    patterns = read_patterns(saved("id,name,a,b,remark\n1,up,1,0,checked\n2,down,0,1,checked\n"))
+    assert (patterns.names, patterns.codes.tolist()) == (("up", "down"), [[1, 0], [0, 1]])
 
 
 def test_parquet_gzip_and_odd_names(saved, tmp_path):
@@ -98,7 +162,7 @@ def test_an_empty_cell_takes_the_median_only_where_training_had_one(saved, caplo
 
 
 def test_columns_are_matched_by_name(saved):
-    samples = read_inputs(saved("Colour,note,LENGTH\ngreen,a,2\nblue,b,3\n"), 3, COLUMNS, "kind")
+    samples = read_inputs(saved("Colour,note,ＬENGTH\ngreen,a,2\nblue,b,3\n"), 3, COLUMNS, "kind")
     assert (samples.x.tolist(), samples.y) == ([[2, 1, 0], [3, 0, 0]], None)
     assert read_inputs(saved("2,red\n3,green\n"), 3, COLUMNS).x.tolist() == [[2, 0, 1], [3, 1, 0]]
     assert read_inputs(saved("label,colour,length\ncat,red,2\n"), 3, COLUMNS).y.tolist() == ["cat"]
