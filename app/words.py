@@ -4,6 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 _LISTED = 10
+_SHARES = ("accuracy", "float_accuracy", "agreement", "tolerance", "error", "own_error")
+
+
+def in_percent(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A regression's `accuracy` only repeats its R², for scripts, so people do not see it."""
+    return {
+        key: f"{value * 100:.4g}%" if key in _SHARES and isinstance(value, int | float) else value
+        for key, value in facts.items()
+        if not ("r2" in facts and key.endswith("accuracy"))
+    }
 
 
 def text(value: Any) -> str:

@@ -5,7 +5,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-import typer.main
 
 from neurogate.cli import make_app
 
@@ -29,7 +28,7 @@ def test_a_page_runs_from_top_to_bottom(cli, tmp_path, monkeypatch, name):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_options_and_links_exist(page):
-    text, commands = page.read_text(), typer.main.get_command(make_app()).commands
+    text, commands = page.read_text(), make_app().commands
     for _, code in BLOCK.findall(text):
         for name, rest in re.findall(r"^(?:\$ )?neurogate (\w+)([^#\n]*)", code, re.M):
             known = {option for parameter in commands[name].params for option in parameter.opts}

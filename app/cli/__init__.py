@@ -1,32 +1,34 @@
 """The command line: a thin layer over the Python API, with a module per command."""
 
-import pkgutil
+import keyword
 import signal
 import sys
 from importlib import import_module
 
-import typer
+import click
 
-from neurogate.cli import commands, console
+from neurogate.cli import console
 from neurogate.golden.errors import InputError, NeurogateError
 from neurogate.rtl import programs
 
 _ORDER = "demo train import learn store solve info run verify verilog build faults explore boards"
+_INTERRUPTED = 128 + signal.SIGINT
 
 
-def make_app() -> typer.Typer:
-    app = typer.Typer(
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def make_app() -> click.Group:
+    app = _InOrderOfUse(
         help="Neural networks into verified Verilog and bitstreams, with open tools only.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     )
-    app.callback()(lambda: None)
-    modules = {info.name.rstrip("_"): info.name for info in pkgutil.iter_modules(commands.__path__)}
-    for name in sorted(modules, key=lambda name: f" {_ORDER} ".index(f" {name} ")):
-        app.command(name)(import_module(f"{commands.__name__}.{modules[name]}").command)
-    return app
+    for name in _ORDER.split():
+        module = import_module(f"neurogate.cli.commands.{name}{'_' * keyword.iskeyword(name)}")
+        app.add_command(module.command, name)
+    return click.version_option(package_name="neurogate")(app)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -35,8 +37,16 @@ def main(arguments: list[str] | None = None) -> None:
         signal.signal(number, programs.interrupt)
     try:
         with console.reporting():
-            make_app()(arguments, prog_name="neurogate")
+            status = make_app().main(arguments or ["--help"], "neurogate", standalone_mode=False)
+        sys.exit(status)
+    except click.Abort:
+        sys.exit(_INTERRUPTED)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "neurogate"
+        message = f"{error.format_message().rstrip('.')} (see `{command} --help`)"
+        status = error.exit_code
     except (NeurogateError, OSError, MemoryError) as error:
         message = str(error) or "there is not enough memory for this job"
-        console.report_error(message, as_json="--json" in arguments)
-        sys.exit(getattr(error, "exit_status", InputError.exit_status))
+        status = getattr(error, "exit_status", InputError.exit_status)
+    console.report_error(message, as_json="--json" in arguments)
+    sys.exit(status)

@@ -5,14 +5,17 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neurogate.golden import progress
-from neurogate.words import text
+from neurogate.words import in_percent, text
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from neurogate.design import Design
 
 
 def print_json(facts: Mapping[str, Any]) -> None:
@@ -25,7 +28,11 @@ def _plain(value: Any) -> Any:
 
 def print_facts(facts: Mapping[str, Any]) -> None:
     """One aligned line per fact; those that are None are left out."""
-    shown = {key.replace("_", " "): value for key, value in facts.items() if value is not None}
+    shown = {
+        key.replace("_", " "): value
+        for key, value in in_percent(facts).items()
+        if value is not None
+    }
     width = max(map(len, shown), default=0)
     for key, value in shown.items():
         print(f"{key:<{width}}  {text(value)}")
@@ -36,13 +43,25 @@ def print_table(rows: Iterable[Mapping[str, Any]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    rows = list(rows)
+    rows = list(map(in_percent, rows))
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    table = Table(*(key.replace("_", " ") for key in keys), box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for key in keys:
+        table.add_column(key.replace("_", " "), overflow="fold")
     for row in rows:
         table.add_row(*(text(row.get(key)) for key in keys))
     width = None if sys.stdout.isatty() else 200
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table, "")
+
+
+def print_design(design: "Design", path: Path, *, as_json: bool) -> None:
+    """A new design's formats and quality."""
+    facts: dict[str, Any] = design.report | {"design": str(path)}
+    if as_json:
+        print_json(facts)
+        return
+    print_table(facts.pop("layers", None) or design.model.describe())
+    print_facts(facts)
 
 
 def report_error(message: str, *, as_json: bool) -> None:
@@ -63,9 +82,11 @@ def _bars() -> "Progress":
 
 
 @contextmanager
-def _draw(description: str, total: int | None) -> Iterator[progress.Advance]:
+def _draw(told: set[str], description: str, total: int | None) -> Iterator[progress.Advance]:
     if not sys.stderr.isatty():
-        print(f"{description}...", file=sys.stderr)
+        if description not in told:
+            print(f"{description}...", file=sys.stderr)
+        told.add(description)
         yield lambda steps: None
         return
     bars = _bars()
@@ -90,7 +111,7 @@ def reporting() -> Iterator[None]:
     logger, notices = logging.getLogger("neurogate"), _Notices()
     logger.addHandler(notices)
     logger.setLevel(logging.INFO)
-    token = progress.reporter.set(_draw)
+    token = progress.reporter.set(partial(_draw, set()))
     try:
         yield
     finally:

@@ -1,47 +1,66 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share. Each has its name in the Python API."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-import typer
+import click
 
-from neurogate.golden.errors import InputError
+from neurogate.cli import values
 
-if TYPE_CHECKING:
-    from neurogate.verbs.hardware import Hardware
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-DesignFile = Annotated[Path, typer.Argument(metavar="NET.ng", help="A design.")]
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, Parquet, npy or npz.")]
-DesignOutput = Annotated[
-    Path, typer.Option("-o", "--output", metavar="NET.ng", help="The design to write.")
-]
-Folder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to fill.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed, the same result.")]
-Board = Annotated[str | None, typer.Option(help="A name from `neurogate boards`, or a board file.")]
-Engine = Annotated[str | None, typer.Option(help="folded or unrolled.")]
-Lanes = Annotated[
-    str | None, typer.Option(metavar="N|max", help="Multipliers that work side by side.")
-]
-Mhz = Annotated[
-    float | None,
-    typer.Option(help="The clock to pipeline an unrolled design for; 0 for no pipelining."),
-]
-Where = Annotated[
-    str,
-    typer.Option("--on", metavar="WHERE", help="golden, sim, amaranth, netlist, virtual or board."),
-]
-Port = Annotated[str | None, typer.Option(help="The board's serial port, with `--on board`.")]
+flag = partial(click.option, is_flag=True)
+whole = partial(click.option, type=int, metavar="N")
+real = partial(click.option, type=float, metavar="X")
+side_output = partial(click.option, type=values.side_output)
+
+design = click.argument("design", type=values.design_file, metavar="NET.ng", help="A design.")
+data = click.argument("data", help="CSV, TSV, Parquet, npy or npz.")
+
+output = partial(click.option, "-o", "--output")
+design_output = output(
+    type=values.design_output, metavar="NET.ng", required=True, help="The design to write."
+)
+folder = output(type=values.folder, metavar="DIR", required=True, help="The folder to fill.")
+as_json = flag("--json", "as_json", help="Print one JSON object.")
+seed = whole(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The same seed, the same result."
+)
+
+target = click.option("--target", metavar="COLUMN", help="What to predict, by name or number.")
+task = click.option("--task", help="classification or regression, if the data misleads.")
+test = click.option("--test", metavar="DATA", help="Measure on this, not on a held-out fifth.")
+calibrate = click.option("--calibrate", metavar="DATA", help="Typical inputs of the model.")
+hidden = partial(click.option, "--hidden", type=values.whole_numbers, metavar="64,32")
+activation = click.option(
+    "--activation",
+    type=str.lower,
+    metavar="NAME",
+    default="relu",
+    help="relu, tanh, sigmoid, symmetric-sigmoid, gaussian, saturating, linear, threshold or "
+    "bipolar.",
+)
+bits = whole("--bits", help="Set the width of weights and activations, from 2 to 16.")
+tolerance = real(
+    "--tolerance", help="The largest error, as a share of each output's range; by default 0.01."
+)
+
+BOARD_HELP = "A name from `neurogate boards`, or a board file."
+board = click.option("--board", metavar="BOARD", help=BOARD_HELP)
+engine = click.option("--engine", type=str.lower, metavar="NAME", help="folded or unrolled.")
+lanes = click.option(
+    "--lanes", type=values.lanes, metavar="N|max", help="Multipliers that work side by side."
+)
+mhz = real("--mhz", help="The clock to pipeline an unrolled design for; 0 for no pipelining.")
 
 
-def hardware(
-    board: str | None, engine: str | None, lanes: str | None, mhz: float | None = None
-) -> "Hardware":
-    options: Hardware = {"board": board, "engine": engine and engine.lower(), "mhz": mhz}
-    if lanes is not None and lanes.isdecimal():
-        options["lanes"] = int(lanes)
-    elif lanes is not None and lanes.lower() == "max":
-        options["lanes"] = "max"
-    elif lanes is not None:
-        raise InputError(f"--lanes takes a positive whole number or 'max', not '{lanes}'")
-    return options
+def hardware(command: Callable[..., Any]) -> Callable[..., Any]:
+    return board(engine(lanes(mhz(command))))
+
+
+def where(default: str) -> Decorator:
+    places = "golden, sim, amaranth, netlist, virtual or board."
+    on = click.option("--on", metavar="WHERE", default=default, help=places)
+    port = click.option("--port", metavar="PORT", help="The serial port, with `--on board`.")
+    return lambda command: on(port(command))

@@ -1,1 +1,1 @@
-"""Each module holds one `command`. It imports the API inside that function, to start fast."""
+"""Each module holds one `command`. The API is imported on first use, so that help is quick."""

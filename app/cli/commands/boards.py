@@ -1,20 +1,15 @@
-from typing import Annotated
+import click
 
-import typer
-
+import neurogate
 from neurogate.cli import console, options
 
 
-def command(
-    boards: Annotated[
-        list[str] | None, typer.Argument(metavar="[BOARD]...", help="Names or board files.")
-    ] = None,
-    as_json: options.Json = False,
-) -> None:
+@click.command()
+@click.argument("boards", nargs=-1, metavar="[BOARD]...", help="Names or board files.")
+@options.as_json
+def command(boards: tuple[str, ...], as_json: bool) -> None:
     """List the boards and what their chips hold."""
-    from neurogate.verbs.list_boards import list_boards
-
-    rows = list_boards(*boards or ())
+    rows = neurogate.list_boards(*boards)
     if as_json:
         console.print_json({"boards": rows})
     else:

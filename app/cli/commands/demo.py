@@ -1,16 +1,22 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from neurogate.cli import console, options
+import click
+
+import neurogate
+from neurogate.cli import console, options, values
 
 _BUILD_FACTS = ("bitstream", "clock_mhz", "samples_per_second", "resources")
 
 
-def command(output: options.Folder = Path("neurogate-demo"), as_json: options.Json = False) -> None:
-    """Train on handwritten digits, verify, and leave Verilog and an iCEBreaker bitstream."""
-    from neurogate.verbs.demo import demo
-
-    done = demo(output)
+@click.command()
+@options.output(
+    type=values.folder, metavar="DIR", default="neurogate-demo", help="The folder to fill."
+)
+@options.as_json
+def command(output: Path, as_json: bool) -> None:
+    """Take handwritten digits to a verified iCEBreaker bitstream."""
+    done = neurogate.demo(output)
     build = asdict(done.build)
     facts = {
         **{key: done.design.report[key] for key in ("float_accuracy", "accuracy")},

@@ -1,58 +1,35 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import neurogate
-from neurogate.cli import console, formats, options
+from neurogate.cli import console, options, values
 
 
+@click.command()
+@click.argument("source", metavar="DATA|MODEL.onnx", help="Data to train on, or a model.")
+@click.option("--board", metavar="BOARD", required=True, help=options.BOARD_HELP)
+@options.folder
+@options.calibrate
+@options.target
+@options.task
+@options.test
+@options.hidden(multiple=True, help="Hidden layers to try; give it once for each network.")
+@click.option("--bits", type=values.whole_numbers, metavar="4,8", help="The widths to try.")
+@options.activation
+@options.seed
+@options.whole("--jobs", help="Local cores to use; by default all.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+@options.as_json
 def command(
-    source: Annotated[
-        Path, typer.Argument(metavar="DATA|MODEL.onnx", help="Data to train on, or a model.")
-    ],
-    board: Annotated[str, typer.Option(help="A name from `neurogate boards`, or a board file.")],
-    output: options.Folder,
-    calibrate: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Typical inputs of the model.")
-    ] = None,
-    target: formats.Target = None,
-    task: formats.Task = None,
-    test: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Measure on this, not on a held-out fifth.")
-    ] = None,
-    hidden: Annotated[
-        list[str] | None,
-        typer.Option(metavar="64,32", help="Hidden layers to try; give it once for each network."),
-    ] = None,
-    bits: Annotated[str | None, typer.Option(metavar="4,8", help="The widths to try.")] = None,
-    activation: Annotated[str, typer.Option(metavar="NAME", help="As for train.")] = "relu",
-    seed: options.Seed = 0,
-    jobs: Annotated[int | None, typer.Option(help="Local cores to use. [default: all]")] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")
-    ] = None,
-    json: options.Json = False,
+    source: str, output: Path, hidden: tuple[list[int], ...], as_json: bool, **given: Any
 ) -> None:
-    """Try many sizes, widths, engines and lanes for a board, and keep the best designs."""
-    found = neurogate.explore(
-        source,
-        output,
-        board=board,
-        target=target,
-        task=task,
-        test=test,
-        calibrate=calibrate,
-        hidden=hidden and [formats.sizes(text) for text in hidden],
-        bits=None if bits is None else formats.sizes(bits, "--bits takes widths such as 4,8"),
-        activation=activation.lower(),
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
+    """Try many sizes, widths and engines, and keep the best."""
+    found = neurogate.explore(source, output, hidden=list(hidden) or None, **given)
     facts = asdict(found)
-    if json:
+    if as_json:
         console.print_json(facts)
         return
     console.print_table(facts.pop("best"))

@@ -1,8 +1,8 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import neurogate
 from neurogate.cli import console, options
@@ -10,33 +10,22 @@ from neurogate.cli import console, options
 _BAR = 30
 
 
-def command(
-    design: options.DesignFile,
-    data: options.DataFile,
-    plot: Annotated[
-        Path | None,
-        typer.Option("-o", "--plot", metavar="PICTURE", help="Draw the curves: png, svg or pdf."),
-    ] = None,
-    trials: Annotated[int, typer.Option(help="Trials at each level of damage.")] = 20,
-    seed: options.Seed = 0,
-    on: Annotated[
-        str,
-        typer.Option(
-            metavar="WHERE", help="Where some faults are replayed; golden skips the replay."
-        ),
-    ] = "sim",
-    board: options.Board = None,
-    engine: options.Engine = None,
-    lanes: options.Lanes = None,
-    json: options.Json = False,
-) -> None:
-    """Kill neurons, cut connections and flip weight bits, and show what that costs."""
-    hardware = options.hardware(board, engine, lanes)
-    report = neurogate.load(design).faults(
-        data, trials=trials, seed=seed, on=on, plot=plot, **hardware
-    )
-    facts: dict[str, Any] = asdict(report) | {"plot": plot}
-    if json:
+@click.command()
+@options.design
+@options.data
+@options.side_output("-o", "--plot", metavar="PICTURE", help="Draw the curves: png, svg or pdf.")
+@options.whole("--trials", default=20, help="Trials at each level of damage.")
+@options.seed
+@click.option(
+    "--on", metavar="WHERE", default="sim", help="Where to replay some faults; golden skips that."
+)
+@options.hardware
+@options.as_json
+def command(design: Path, as_json: bool, **given: Any) -> None:
+    """Damage a design in many trials, and show what that costs."""
+    report = neurogate.load(design).faults(**given)
+    facts: dict[str, Any] = asdict(report) | {"plot": given["plot"]}
+    if as_json:
         console.print_json(facts)
         return
     console.print_table(

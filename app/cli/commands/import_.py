@@ -1,28 +1,23 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import neurogate
-from neurogate.cli import formats, options
+from neurogate.cli import console, options
 
 
-def command(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="An ONNX model or a TOML description.")
-    ],
-    output: options.DesignOutput,
-    calibrate: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Typical inputs, to choose formats from.")
-    ] = None,
-    bits: formats.Bits = None,
-    tolerance: formats.Tolerance = None,
-    target: formats.Target = None,
-    task: formats.Task = None,
-    json: options.Json = False,
-) -> None:
-    """Take a model that was trained elsewhere, and choose its formats."""
-    design = neurogate.import_model(
-        model, calibrate, bits=bits, tolerance=tolerance, target=target, task=task
-    )
-    formats.save_and_report(design, output, as_json=json)
+@click.command()
+@click.argument("source", metavar="MODEL", help="An ONNX model or a TOML description.")
+@options.design_output
+@options.calibrate
+@options.bits
+@options.tolerance
+@options.target
+@options.task
+@options.as_json
+def command(output: Path, as_json: bool, **given: Any) -> None:
+    """Take a model from elsewhere, and choose its formats."""
+    design = neurogate.import_model(**given)
+    design.save(output)
+    console.print_design(design, output, as_json=as_json)

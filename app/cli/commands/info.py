@@ -1,34 +1,28 @@
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
+import neurogate
 from neurogate.cli import console, options
 
 _TABLES = ("layers", "report", "boards")
 _BOARD_COLUMNS = ("board", "fits", "engine", "lanes", "cycles_per_sample", "latency_cycles")
 
 
-def command(
-    design: options.DesignFile,
-    draw: Annotated[Path | None, typer.Option(help="Draw the network as an SVG file.")] = None,
-    board: options.Board = None,
-    engine: options.Engine = None,
-    lanes: options.Lanes = None,
-    mhz: options.Mhz = None,
-    as_json: options.Json = False,
-) -> None:
-    """Show a design's layers, formats and cycles, and whether it fits."""
-    from neurogate.design import load
-
-    facts = load(design).info(draw=draw, **options.hardware(board, engine, lanes, mhz))
-    if as_json:
-        console.print_json(facts)
-    else:
-        _show(facts)
+@click.command()
+@options.design
+@options.side_output("--draw", metavar="FILE.svg", help="Draw the network.")
+@options.hardware
+@options.as_json
+def command(design: Path, as_json: bool, **given: Any) -> None:
+    """Show a design's layers and cycles, and whether it fits."""
+    facts = neurogate.load(design).info(**given)
+    (console.print_json if as_json else _show)(facts)
     if not facts["fits"]:
         console.report_error(facts["problem"], as_json=False)
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _show(facts: dict[str, Any]) -> None:
@@ -38,6 +32,7 @@ def _show(facts: dict[str, Any]) -> None:
         report | {key: item for key, item in facts.items() if key not in (*_TABLES, "problem")}
     )
     if "boards" in facts:
+        print()
         console.print_table(
             {key: fit.get(key) for key in _BOARD_COLUMNS} | fit.get("resources", {})
             for fit in facts["boards"]

@@ -1,52 +1,31 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from neurogate.cli import console, options
+import neurogate
+from neurogate.cli import console, options, values
 
 
-def command(
-    patterns: Annotated[
-        Path,
-        typer.Argument(
-            metavar="PATTERNS",
-            help="A table of ±1 or 0/1, a pattern per row; or a folder of images.",
-        ),
-    ],
-    output: options.DesignOutput,
-    rule: Annotated[
-        str | None, typer.Option(help="hebb, storkey or projection (the default).")
-    ] = None,
-    bits: Annotated[int | None, typer.Option(help="Of a weight; by default, the fewest.")] = None,
-    into: Annotated[
-        Path | None, typer.Option(metavar="NET.ng", help="A memory whose patterns to keep.")
-    ] = None,
-    picture: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Plot capacity against theory.")
-    ] = None,
-    on: options.Where = "golden",
-    port: options.Port = None,
-    board: options.Board = None,
-    lanes: options.Lanes = None,
-    as_json: options.Json = False,
-) -> None:
-    """Store patterns in a Hopfield memory, from which `run` recalls them."""
-    from neurogate.design import load
-    from neurogate.verbs.store import store
-
-    design = store(
-        patterns,
-        rule=rule,
-        bits=bits,
-        into=load(into) if into else None,
-        on=on,
-        port=port,
-        picture=picture,
-        **options.hardware(board, None, lanes),
-    )
+@click.command()
+@click.argument("patterns", help="A table of ±1 or 0/1, a pattern per row; or a folder of images.")
+@options.design_output
+@click.option("--rule", metavar="NAME", help="hebb, storkey or projection (the default).")
+@options.whole("--bits", help="Of a weight; by default, the fewest.")
+@click.option(
+    "--into", type=values.design_file, metavar="NET.ng", help="A memory whose patterns to keep."
+)
+@options.side_output("--picture", metavar="FILE.png", help="Plot capacity against theory.")
+@options.where("golden")
+@options.board
+@options.lanes
+@options.as_json
+def command(patterns: str, output: Path, into: Path | None, as_json: bool, **given: Any) -> None:
+    """Store patterns in a Hopfield memory, for `run` to recall."""
+    design = neurogate.store(patterns, into=into and neurogate.load(into), **given)
     design.save(output)
+    facts = design.report | {"design": str(output)}
     if as_json:
-        console.print_json(design.report)
+        console.print_json(facts)
     else:
-        console.print_facts(design.report | {"unstable": design.report["unstable"] or "none"})
+        console.print_facts(facts | {"unstable": facts["unstable"] or "none"})

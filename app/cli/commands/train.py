@@ -1,52 +1,28 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import neurogate
-from neurogate.cli import formats, options
+from neurogate.cli import console, options
 
 
-def command(
-    data: options.DataFile,
-    output: options.DesignOutput,
-    target: formats.Target = None,
-    hidden: Annotated[
-        str | None, typer.Option(metavar="64,32", help="The hidden layers' sizes; 0 for none.")
-    ] = None,
-    activation: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME",
-            help="relu, tanh, sigmoid, symmetric-sigmoid, gaussian, saturating, linear, "
-            "threshold or bipolar.",
-        ),
-    ] = "relu",
-    bits: formats.Bits = None,
-    tolerance: formats.Tolerance = None,
-    test: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Measure on this, not on a held-out fifth.")
-    ] = None,
-    task: formats.Task = None,
-    lean: Annotated[bool, typer.Option("--lean", help="Train for small unrolled logic.")] = False,
-    robust: Annotated[
-        bool, typer.Option("--robust", help="Train to withstand dead neurons.")
-    ] = False,
-    seed: options.Seed = 0,
-    json: options.Json = False,
-) -> None:
-    """Train a network on a table or arrays, and choose its formats."""
-    design = neurogate.train(
-        data,
-        target,
-        hidden=None if hidden is None else formats.sizes(hidden),
-        activation=activation,
-        bits=bits,
-        tolerance=tolerance,
-        test=test,
-        task=task,
-        lean=lean,
-        robust=robust,
-        seed=seed,
-    )
-    formats.save_and_report(design, output, as_json=json)
+@click.command()
+@options.data
+@options.design_output
+@options.target
+@options.task
+@options.test
+@options.hidden(help="The hidden layers' sizes; 0 for none.")
+@options.activation
+@options.bits
+@options.tolerance
+@options.flag("--lean", help="Train for small unrolled logic.")
+@options.flag("--robust", help="Train to withstand dead neurons.")
+@options.seed
+@options.as_json
+def command(output: Path, as_json: bool, **given: Any) -> None:
+    """Train a network on data, and choose its formats."""
+    design = neurogate.train(**given)
+    design.save(output)
+    console.print_design(design, output, as_json=as_json)

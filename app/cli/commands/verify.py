@@ -1,32 +1,25 @@
+import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
+import neurogate
 from neurogate.cli import console, options
 
 
-def command(
-    design: options.DesignFile,
-    data: Annotated[
-        Path | None, typer.Argument(metavar="[DATA]", help="Your samples, to check first.")
-    ] = None,
-    on: options.Where = "sim",
-    port: options.Port = None,
-    vcd: Annotated[Path | None, typer.Option(help="Write a waveform.")] = None,
-    seed: options.Seed = 0,
-    board: options.Board = None,
-    engine: options.Engine = None,
-    lanes: options.Lanes = None,
-    mhz: options.Mhz = None,
-    as_json: options.Json = False,
-) -> None:
-    """Check the hardware against the golden model, code for code and cycle for cycle."""
-    from neurogate.design import load
-
-    hardware = options.hardware(board, engine, lanes, mhz)
-    result = load(design).verify(data, on=on, port=port, vcd=vcd, seed=seed, **hardware)
+@click.command()
+@options.design
+@click.argument("data", required=False, help="Your samples, to check first.")
+@options.where("sim")
+@options.side_output("--vcd", metavar="FILE.vcd", help="Write a waveform.")
+@options.seed
+@options.hardware
+@options.as_json
+def command(design: Path, as_json: bool, **given: Any) -> None:
+    """Check the hardware's codes and cycles against the model."""
+    result = neurogate.load(design).verify(**given)
     facts = asdict(result)
     if as_json:
         console.print_json(facts)
@@ -35,4 +28,4 @@ def command(
     for mismatch in result.first_mismatches:
         console.report_error(str(mismatch), as_json=False)
     if result.mismatches:
-        raise typer.Exit(1)
+        sys.exit(1)

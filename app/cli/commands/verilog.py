@@ -1,36 +1,23 @@
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 import neurogate
 from neurogate.cli import console, options
 
 
-def command(
-    design: options.DesignFile,
-    output: options.Folder,
-    name: Annotated[
-        str, typer.Option(metavar="MODULE", help="The module's name.")
-    ] = "neurogate_top",
-    bus: Annotated[
-        bool, typer.Option("--bus", help="Add the port that writes and reads the weights.")
-    ] = False,
-    tinytapeout: Annotated[
-        bool, typer.Option("--tinytapeout", help="Use Tiny Tapeout's ports, a byte at a time.")
-    ] = False,
-    period: Annotated[
-        int | None,
-        typer.Option(metavar="CYCLES", help="Use parallel ports, and a timer that takes samples."),
-    ] = None,
-    board: options.Board = None,
-    engine: options.Engine = None,
-    lanes: options.Lanes = None,
-    mhz: options.Mhz = None,
-    as_json: options.Json = False,
-) -> None:
-    """Write vendor-neutral Verilog, a data sheet and a self-checking testbench."""
-    ports = {"bus": bus, "tinytapeout": tinytapeout, "period": period}
-    hardware = options.hardware(board, engine, lanes, mhz)
-    export = neurogate.load(design).verilog(output, name=name, **ports, **hardware)
+@click.command()
+@options.design
+@options.folder
+@click.option("--name", metavar="MODULE", default="neurogate_top", help="The module's name.")
+@options.flag("--bus", help="Add the port that writes and reads the weights.")
+@options.flag("--tinytapeout", help="Use Tiny Tapeout's ports, a byte at a time.")
+@options.whole("--period", metavar="CYCLES", help="Use parallel ports and a sampling timer.")
+@options.hardware
+@options.as_json
+def command(design: Path, output: Path, as_json: bool, **given: Any) -> None:
+    """Write Verilog, a data sheet and a self-checking testbench."""
+    export = neurogate.load(design).verilog(output, **given)
     (console.print_json if as_json else console.print_facts)(asdict(export))

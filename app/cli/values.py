@@ -1,0 +1,54 @@
+"""The text of an argument as a value. Slips that would cost a file, or a wait, stop here."""
+
+from pathlib import Path
+from typing import Literal
+
+from neurogate.golden.errors import InputError
+
+_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npy", ".npz", ".qubo")
+_MODEL_SUFFIXES = (".onnx", ".toml")
+
+
+def design_file(text: str) -> Path:
+    suffix = Path(text).suffix.lower()
+    if suffix in _MODEL_SUFFIXES:
+        raise InputError(f"{text} is no design yet; `neurogate import` makes one of it")
+    if suffix in _DATA_SUFFIXES:
+        raise InputError(f"{text} is data, but a design belongs there, as `neurogate train` makes")
+    return Path(text)
+
+
+def design_output(text: str) -> Path:
+    if Path(text).is_dir():
+        raise InputError(f"{text} is a folder; give the name of a file to write")
+    if Path(text).suffix.lower() in (*_DATA_SUFFIXES, *_MODEL_SUFFIXES):
+        raise InputError(f"{text} is named as data or a model; end the design's name in .ng")
+    return Path(text)
+
+
+def side_output(text: str) -> Path:
+    """`verify net.ng --vcd data.csv` must not write over the data."""
+    if Path(text).suffix.lower() in (".ng", *_DATA_SUFFIXES, *_MODEL_SUFFIXES):
+        raise InputError(f"{text} is named as data or a design; name a new file to write")
+    return Path(text)
+
+
+def folder(text: str) -> Path:
+    if Path(text).is_file():
+        raise InputError(f"{text} is a file; give the name of a folder to write into")
+    return Path(text)
+
+
+def whole_numbers(text: str) -> list[int]:
+    try:
+        return [int(number) for number in text.replace(",", " ").split()]
+    except ValueError as error:
+        raise InputError(f"it takes whole numbers such as 64,32, not '{text}'") from error
+
+
+def lanes(text: str) -> int | Literal["max"]:
+    if text.lower() == "max":
+        return "max"
+    if not text.isdecimal():
+        raise InputError(f"it takes a positive whole number or 'max', not '{text}'")
+    return int(text)
