@@ -1,44 +1,130 @@
-"""`sh` and `python` blocks of some pages are run; everywhere, commands and links are checked."""
+"""Each page's commands and Python run from top to bottom, on small stand-ins for the user's data.
 
+A command that cannot run here as written must still parse, and the nearest thing to it runs.
+"""
+
+import dataclasses
+import inspect
 import re
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import neurogate
 from neurogate.cli import make_app
+from neurogate.verbs.build import Build, build
+from tests import doc_inputs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
+OPTION = re.compile(r"(?<![\w-])--[a-z][\w-]*")
+COMMANDS = make_app().commands
+
+# Why a line does not run as written: its pattern, and what runs in its place.
+NOT_AS_WRITTEN = {
+    "it installs the package, as CI does before any test": (r"^python3 -m venv.*", ""),
+    "it needs outside data, and takes minutes": (r"^python -m benchmarks.*", ""),
+    "it is a synopsis": (r".* NET\.ng\b.*", ""),
+    "it needs a board": (r"--on board", "--on golden"),
+    "it needs a library of cells": (r"^neurogate build (\S+) --liberty.*", r"neurogate info \1"),
+    "place and route is slow, so only the tutorial's first build has it; others must fit": (
+        r"^neurogate build (?!wine.ng --board icebreaker --lanes 2)(.*?)( --program)? -o .*",
+        r"neurogate info \1",
+    ),
+    "the best design's name depends on the data": (r"sweep/best/\S+", "net.ng"),
+    "a whole sweep is slow, so it gets one size and width": (
+        r"^neurogate explore .*",
+        lambda line: f"{line[0]} --jobs 1 --bits 4{' --hidden 2' * ('.onnx' not in line[0])}",
+    ),
+}
 
 
-@pytest.mark.parametrize("name", ["tutorial", "components", "learning"])
-def test_a_page_runs_from_top_to_bottom(cli, tmp_path, monkeypatch, name):
-    monkeypatch.chdir(tmp_path)
-    blocks = BLOCK.findall((ROOT / "docs" / f"{name}.md").read_text())
-    assert blocks
-    for language, code in blocks:
+def blocks(page):
+    return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[0] != "text"]
+
+
+def shell_lines(language, code):
+    return code.splitlines() if language in ("", "sh", "console") else []
+
+
+def runnable(line):
+    line = re.sub(r" \[.*?\]| +#.*", "", line)
+    for pattern, stand_in in NOT_AS_WRITTEN.values():
+        line = re.sub(pattern, stand_in, line)
+    return line
+
+
+def planned_build(design, *arguments, **options):
+    """`design.build` with no place and route: the call must be valid, and the design must fit."""
+    given = inspect.signature(build).bind(design, *arguments, **options).arguments
+    assert design.info(**given["hardware"])["fits"]
+    return SimpleNamespace(**{field.name: None for field in dataclasses.fields(Build)})
+
+
+@pytest.fixture(scope="module")
+def users_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    doc_inputs.write_files(folder)
+    return folder
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_a_page_runs_from_top_to_bottom(cli, users_files, tmp_path, monkeypatch, page):
+    monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "work"))
+    variables = doc_inputs.variables(page.stem)
+    for language, code in blocks(page):
+        lines = list(filter(None, map(runnable, shell_lines(language, code))))
         if language == "python":
-            exec(compile(code, name, "exec"), {})
-        for line in code.splitlines() if language == "sh" else ():
-            done = cli(*shlex.split(line)[1:])
-            assert done.status == 0, f"{line}\n{done.err}"
+            with monkeypatch.context() as patch:
+                patch.setattr(neurogate.Design, "build", planned_build)
+                exec(compile(code, page.name, "exec"), variables)
+        elif language == "toml":
+            Path("net.toml").write_text(code, "utf-8")
+            reader = "import -o described.ng" if "[[layer]]" in code else "boards"
+            lines = [f"neurogate {reader} net.toml"]
+        else:
+            assert shell_lines(language, code), f"nothing runs a block of {language}"
+        for line in lines:
+            if line.startswith("neurogate "):
+                done = cli(*shlex.split(line)[1:])
+                assert done.status == 0, f"{line}\n{done.err}"
+            elif "iverilog" in line and not shutil.which("iverilog"):
+                pytest.skip("Icarus Verilog is absent")
+            else:
+                subprocess.run(line, shell=True, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_options_and_links_exist(page):
-    text, commands = page.read_text(), make_app().commands
-    for _, code in BLOCK.findall(text):
-        for name, rest in re.findall(r"^(?:\$ )?neurogate (\w+)([^#\n]*)", code, re.M):
-            known = {option for parameter in commands[name].params for option in parameter.opts}
-            assert set(re.findall(r"(?<= )--?[a-z][\w-]*", rest)) <= known | {"--help"}
-    for link in re.findall(r"\]\((?!http)([^)#]+)", BLOCK.sub("", text)):
+def test_commands_parse_as_written_and_options_and_links_exist(page):
+    text = page.read_text("utf-8")
+    for line in (line for block in blocks(page) for line in shell_lines(*block)):
+        if line.startswith("neurogate "):
+            _, name, *arguments = shlex.split(re.sub(r"[][]", "", line), comments=True)
+            COMMANDS[name].make_context(name, arguments)
+    for module, rest in re.findall(r"python -m benchmarks\.(\w+)([^`\n]*)", text):
+        source = (ROOT / "benchmarks" / f"{module}.py").read_text("utf-8")
+        assert set(OPTION.findall(rest)) <= set(OPTION.findall(source))
+    known = {option for one in COMMANDS.values() for given in one.params for option in given.opts}
+    for benchmark in (ROOT / "benchmarks").glob("*.py"):
+        known.update(OPTION.findall(benchmark.read_text("utf-8")))
+    prose = BLOCK.sub("", text)
+    for span in re.findall(rf"`((?:--|neurogate |(?:{'|'.join(COMMANDS)}) )[^`]*)`", prose):
+        assert set(OPTION.findall(span)) <= known | {"--help", "--version"}, span
+    for link in re.findall(r"\]\((?!http)([^)#]+)", prose):
         assert (page.parent / link).exists()
-    for module in re.findall(r"python -m (benchmarks\.\w+)", text):
-        assert (ROOT / f"{module.replace('.', '/')}.py").exists()
+
+
+def test_each_excuse_is_still_needed():
+    lines = [line for page in PAGES for block in blocks(page) for line in shell_lines(*block)]
+    for reason, (pattern, _) in NOT_AS_WRITTEN.items():
+        assert any(re.search(pattern, line) for line in lines), reason
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
+    readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
