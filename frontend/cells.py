@@ -59,8 +59,14 @@ def looks_numeric(text: str) -> bool:
     return number(text.replace(",", "")) is not None
 
 
-def are_dates(texts: Iterable[str]) -> bool:
-    return all(_DATE.fullmatch(text) or is_missing(text) for text in texts)
+def is_amount(text: str) -> bool:
+    """A number, perhaps as money or as an accountant's negative; 400nm may be a column's name."""
+    found = _AMOUNT.fullmatch(text)
+    return looks_numeric(text) or bool(found and not found["after"])
+
+
+def are_dates(texts: Texts) -> bool:
+    return all(_DATE.fullmatch(text) or is_missing(text) for text in set(texts.tolist()))
 
 
 def numbers(texts: Texts, name: str) -> Reals | None:

@@ -1,10 +1,8 @@
 """Networks described in TOML, or as the same data in Python."""
 
-import difflib
 import math
 import re
-from collections.abc import Collection, Mapping
-from numbers import Integral, Real
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,17 +14,15 @@ from neurogate.frontend.circuit_formats import (
     RealLayer,
     choose_formats,
 )
+from neurogate.frontend.description_sections import Section, suggest
 from neurogate.golden.activations import ACTIVATIONS, PARAMETER_NAMES, Activation
 from neurogate.golden.circuit import DYNAMICS, MAX_DELAYED_VALUES, Circuit, Dynamics
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
-from neurogate.golden.formats import Reals
 from neurogate.golden.toml_files import read_toml
 
 MAX_SIGNALS = 4096
 MAX_FILE_KIB = 2**14
-_LARGEST = 1e12  # with the smallest, it keeps every scale well inside floating point
-_SMALLEST = 1e-12
 _LAYER_KEYS = (
     "name",
     "size",
@@ -49,8 +45,8 @@ def read_description(path: PathLike) -> Circuit:
 
 def describe_circuit(description: Mapping[str, Any]) -> Circuit:
     """The circuit for what a TOML description holds; matrices may be arrays."""
-    top = _Table(description, "", ("step", "input", "layer", "output", "seed", "bits"))
-    inputs = _Table(top.need("input"), "[input]", ("size", "range", "names"))
+    top = Section(description, "", ("step", "input", "layer", "output", "seed", "bits"))
+    inputs = Section(top.need("input"), "[input]", ("size", "range", "names"))
     layers = _layer_tables(top)
     signals: dict[str, range] = {}
     count = 0
@@ -74,100 +70,14 @@ def describe_circuit(description: Mapping[str, Any]) -> Circuit:
     )
 
 
-def _choices(wrong: Any, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(str(wrong).lower(), known, 1)
-    return f"did you mean '{close[0]}'?" if close else f"use {', '.join(known)}"
-
-
-class _Table:
-    """A table's values, checked; errors name the `place` and the key."""
-
-    def __init__(self, values: Any, place: str, keys: Collection[str], prefix: str = "") -> None:
-        self.place, self.prefix = place, prefix
-        if not isinstance(values, Mapping):
-            raise self.error("", f"must be a table with the keys {', '.join(keys)}")
-        self.values = values
-        for key in values:
-            if key not in keys:
-                raise self.error(key, f"unknown {self.noun}; {_choices(key, keys)}")
-
-    @property
-    def noun(self) -> str:
-        return "source" if self.prefix == "weights." else "key"
-
-    def __contains__(self, key: str) -> bool:
-        return self.values.get(key) is not None
-
-    def error(self, key: str, problem: str) -> InputError:
-        path = f"{self.prefix}{key}".rstrip(".")
-        where = ", ".join(filter(None, [self.place, path and f"key '{path}'"]))
-        return InputError(f"{where or 'the description'}: {problem}")
-
-    def need(self, key: str) -> Any:
-        if key not in self:
-            raise self.error(key, "it is missing")
-        return self.values[key]
-
-    def table(self, key: str, keys: Collection[str]) -> "_Table":
-        return _Table(self.values.get(key, {}), self.place, keys, f"{key}.")
-
-    def whole(self, key: str, low: int, high: int) -> int:
-        value = self.need(key)
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, Integral)
-            or not low <= int(value) <= high
-        ):
-            raise self.error(key, f"must be a whole number from {low} to {high}, not {value!r}")
-        return int(value)
-
-    def positive(self, key: str) -> float:
-        value = float(self.numbers(key, (), "one number"))
-        if value < _SMALLEST:
-            raise self.error(key, f"must be positive (at least {_SMALLEST:g}), not {value:g}")
-        return value
-
-    def numbers(self, key: str, shape: tuple[int, ...], meaning: str) -> Reals:
-        value = self.need(key)
-        try:
-            cells = np.array(value, dtype=object)
-        except ValueError as error:
-            raise self.error(key, f"must be {meaning}") from error
-        if cells.shape != shape:
-            found = " x ".join(map(str, cells.shape)) or "a single value"
-            ragged = any(isinstance(cell, list) for cell in cells.flat)
-            raise self.error(key, f"must be {meaning}, but is {'ragged' if ragged else found}")
-        for cell in cells.flat:
-            if isinstance(cell, bool) or not isinstance(cell, Real) or not abs(cell) <= _LARGEST:  # pyright: ignore
-                raise self.error(key, f"{cell!r} is not a number within ±{_LARGEST:g}")
-        return cells.astype(float)
-
-    def interval(self, key: str) -> tuple[float, float]:
-        low, high = self.numbers(key, (2,), "[lowest, highest]").tolist()
-        if high - low < _SMALLEST:
-            raise self.error(key, f"must be [lowest, highest], but {low:g} is not below {high:g}")
-        return low, high
-
-    def kind(self, key: str, kinds: Collection[str], parameters: Mapping[str, str]) -> "_Table":
-        """`"name"` or `{ kind = "name", parameter = ... }`, as the latter."""
-        value = self.values[key]
-        values = dict(value) if isinstance(value, Mapping) else {"kind": value}
-        kind = str(_Table(values, self.place, values, f"{key}.").need("kind"))
-        values["kind"] = known = kind.strip().lower().replace("_", "-")
-        if known not in kinds:
-            raise self.error(key, f"unknown kind '{kind}'; {_choices(kind, kinds)}")
-        keys = ["kind", parameters[known]] if known in parameters else ["kind"]
-        return _Table(values, self.place, keys, f"{key}.")
-
-
-def _layer_tables(top: _Table) -> dict[str, _Table]:
+def _layer_tables(top: Section) -> dict[str, Section]:
     entries = top.need("layer")
     if not isinstance(entries, list | tuple) or not entries:
         raise top.error("layer", "write each layer as [[layer]], in double brackets")
     tables = {}
     for number, entry in enumerate(entries, 1):
         name = entry.get("name", f"layer{number}") if isinstance(entry, Mapping) else None
-        table = _Table(entry, f"layer '{name}'" if name else f"layer {number}", _LAYER_KEYS)
+        table = Section(entry, f"layer '{name}'" if name else f"layer {number}", _LAYER_KEYS)
         if not isinstance(name, str) or not name:
             raise table.error("name", "must be text, and not empty")
         if name in tables or name == "input":
@@ -176,7 +86,7 @@ def _layer_tables(top: _Table) -> dict[str, _Table]:
     return tables
 
 
-def _input_names(inputs: _Table, size: int) -> tuple[str, ...]:
+def _input_names(inputs: Section, size: int) -> tuple[str, ...]:
     if "names" not in inputs:
         return ()
     names = inputs.need("names")
@@ -186,19 +96,19 @@ def _input_names(inputs: _Table, size: int) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _outputs(top: _Table, names: list[str]) -> tuple[int, ...]:
+def _outputs(top: Section, names: list[str]) -> tuple[int, ...]:
     chosen = top.need("output") if "output" in top else names[-1]
     several = isinstance(chosen, list | tuple) and chosen
     chosen = [str(name) for name in (chosen if several else [chosen])]
     for name in chosen:
         if name not in names:
-            raise top.error("output", f"unknown layer {name!r}; {_choices(name, names)}")
+            raise top.error("output", f"unknown layer {name!r}; {suggest(name, names)}")
     if len(set(chosen)) < len(chosen):
         raise top.error("output", "it names a layer twice")
     return tuple(names.index(name) for name in chosen)
 
 
-def _layer(name: str, table: _Table, signals: dict[str, range], step: float | None) -> RealLayer:
+def _layer(name: str, table: Section, signals: dict[str, range], step: float | None) -> RealLayer:
     size = len(signals[name])
     per_neuron = f"a list of {size}, one number per neuron"
     terms: list[tuple[int, ...]] = []
@@ -213,7 +123,7 @@ def _layer(name: str, table: _Table, signals: dict[str, range], step: float | No
     if not isinstance(products, list | tuple):
         raise table.error("products", "must be a list of { of = [...], weights = [...] }")
     for index, entry in enumerate(products):
-        product = _Table(entry, table.place, ("of", "weights"), f"products[{index}].")
+        product = Section(entry, table.place, ("of", "weights"), f"products[{index}].")
         terms.append(_factors(product, signals))
         columns.append(product.numbers("weights", (size,), per_neuron)[:, np.newaxis])
     stochastic = table.values.get("stochastic", False)
@@ -231,7 +141,7 @@ def _layer(name: str, table: _Table, signals: dict[str, range], step: float | No
     )
 
 
-def _factors(product: _Table, signals: dict[str, range]) -> tuple[int, ...]:
+def _factors(product: Section, signals: dict[str, range]) -> tuple[int, ...]:
     names = product.need("of")
     if not isinstance(names, list | tuple) or not 2 <= len(names) <= 16:
         raise product.error("of", 'must list 2 to 16 neurons, as in ["input[0]", "input[1]"]')
@@ -240,7 +150,7 @@ def _factors(product: _Table, signals: dict[str, range]) -> tuple[int, ...]:
         indexed = None if name in signals else re.fullmatch(r"(.*)\[(\d{1,9})\]", name)
         source, index = (indexed[1], int(indexed[2])) if indexed else (name, 0)
         if source not in signals:
-            raise product.error("of", f"unknown source '{source}'; {_choices(source, signals)}")
+            raise product.error("of", f"unknown source '{source}'; {suggest(source, signals)}")
         size = len(signals[source])
         if index >= size or (size > 1 and not indexed):
             raise product.error("of", f"'{name}' must be {source}[0] to {source}[{size - 1}]")
@@ -248,7 +158,7 @@ def _factors(product: _Table, signals: dict[str, range]) -> tuple[int, ...]:
     return tuple(factors)
 
 
-def _dynamics(layer: _Table, size: int, step: float | None) -> Dynamics:
+def _dynamics(layer: Section, size: int, step: float | None) -> Dynamics:
     if "dynamics" not in layer:
         return Dynamics()
     table = layer.kind("dynamics", DYNAMICS, {"lag": "time", "delay": "time"})
@@ -261,7 +171,7 @@ def _dynamics(layer: _Table, size: int, step: float | None) -> Dynamics:
     return Dynamics(kind, time)
 
 
-def _activation(layer: _Table, stochastic: bool) -> Activation:
+def _activation(layer: Section, stochastic: bool) -> Activation:
     if "activation" not in layer:
         return Activation("sigmoid" if stochastic else "linear")
     table = layer.kind("activation", ACTIVATIONS, PARAMETER_NAMES)

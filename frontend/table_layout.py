@@ -20,7 +20,7 @@ def find_header(rows: Rows) -> tuple[int, list[str]]:
         [cell for cell in column if not cells.is_missing(cell)]
         for column in zip(*rows[len(rows) // 2 :], strict=True)
     )
-    numeric = [2 * sum(map(cells.looks_numeric, given)) > len(given) for given in lower]
+    numeric = [2 * sum(map(cells.is_amount, given)) > len(given) for given in lower]
     filled = [sum(map(bool, row)) for row in rows]
     if any(numeric):
         first = next((i for i, row in enumerate(rows) if _is_data(row, numeric)), len(rows))
@@ -37,7 +37,7 @@ def _is_data(row: list[str], numeric: list[bool]) -> bool:
     given = [
         c for c, wanted in zip(row, numeric, strict=True) if wanted and not cells.is_missing(c)
     ]
-    numbers = [cell for cell in given if cells.looks_numeric(cell)]
+    numbers = [cell for cell in given if cells.is_amount(cell)]
     sparse = 2 * sum(map(bool, row)) <= len(row)
     if len(numbers) > 3 and numbers == [str(index) for index in range(len(numbers))]:
         return False  # as pandas writes columns that have no names
@@ -53,7 +53,7 @@ def header_in_comment(comment: str, width: int) -> list[str]:
     """As `numpy.savetxt` writes it: `# a,b,c`."""
     names = [name.strip() for name in re.split("[,;|\t]", comment.removeprefix("#"))]
     fits = len(set(names)) == len(names) == width > 1
-    return names if fits and not any(map(cells.looks_numeric, names)) else []
+    return names if fits and not any(map(cells.is_amount, names)) else []
 
 
 def summary_cell(row: list[str]) -> int | None:

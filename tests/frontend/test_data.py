@@ -77,6 +77,10 @@ def test_points_group_thousands_where_commas_are_decimal(saved):
     assert data.x[:, 0].tolist() == [1.2, 3.4]
 
 
+def test_a_first_row_of_accountants_negatives_is_no_title(saved):
+    assert read_inputs(saved("a,b\n(1),2-\n3,4\n5,6\n"), 2).x.tolist() == [[-1, -2], [3, 4], [5, 6]]
+
+
 def test_prices_are_no_classes(saved):
     rows = "".join(f'{n},"${n},{n}00.50"\n' for n in range(1, 6))
     assert read_training(saved(f"a,price\n{rows}")).y[:2].tolist() == [[1100.5], [2200.5]]
