@@ -14,9 +14,10 @@ Texts = NDArray[np.str_]
 
 MAX_TEXT = 200
 """Characters of a cell that count: in an array, every cell takes the room of the longest."""
+NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
+"""What programs write for a missing value."""
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
-_NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 _DATE = re.compile(r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}(\d\d){1,2})([T ].*)?")
 _AMOUNT = re.compile(
     r"(?P<open>\()?(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?"
@@ -138,7 +139,7 @@ def _spell_one(value: object) -> str:
 
 def as_labels(texts: Texts) -> Texts:
     """With '' where a program wrote that there is no value; "none" and "-" may well be labels."""
-    return np.where(np.isin(texts, _NO_LABEL), "", texts)
+    return np.where(np.isin(texts, NO_VALUE), "", texts)
 
 
 def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:

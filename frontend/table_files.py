@@ -128,7 +128,8 @@ def _read_csv(database: DuckDBPyConnection, path: Path, comment: str) -> Table:
     if table_layout.uses_decimal_commas(rows[first:]):
         body = f"FROM (SELECT {', '.join(map(_with_decimal_point, keys))} {body})"
     casts = (
-        f"CASE WHEN {k} IS NULL THEN 'nan'::DOUBLE ELSE TRY_CAST({k} AS DOUBLE) END" for k in keys
+        f"coalesce(TRY_CAST({k} AS DOUBLE), if({k} NOT IN {cells.NO_VALUE}, NULL, 'nan'::DOUBLE))"
+        for k in keys
     )
     fetched = database.sql(f"SELECT {', '.join(casts)} {body}").fetchnumpy().values()
     plain = [None if np.ma.is_masked(column) else np.asarray(column) for column in fetched]
