@@ -16,7 +16,7 @@ from neurogate.rtl.primitives import Multipliers, Primitives, Ram
 
 _ROWS_PER_STAGE = 4
 """Rows of a long multiplication that one cycle has time to add."""
-_BLOCKS_IN_REACH = 128
+_BLOCKS_IN_REACH = 32
 """Of one register. A memory of more is spread over a large chip."""
 
 
@@ -91,14 +91,16 @@ class BankedRam(Ram):
     def __init__(self, *, target: Target, shape: RamShape, init: Sequence[int] = ()) -> None:
         self._family, self._banks = family_of(target.family), banks(shape, target)
         blocks = sum(bank.count for bank in self._banks)
-        self._far_flung = blocks > _BLOCKS_IN_REACH and shape.lanes == 1
+        self._far_flung = blocks > _BLOCKS_IN_REACH
         super().__init__(shape=shape, init=init)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         r_addr = delay(m, self.read_address(), name="r_addr")
         w_addr = r_addr if self.shape.bulk else delay(m, self.w_addr, name="w_addr")
-        w_data = delay(m, self.w_data, name="w_data")
+        w_data = [delay(m, self.w_data, name="w_data")] * self.shape.lanes
+        if self._far_flung:
+            w_data = broadcast(m, self.w_data, self.shape.lanes, name="near")
         w_en = delay(m, self.w_en, name="w_en", reset=True)
         contents, row = self._contents(), Const(0, self.shape.width)
         for bank in self._banks:
@@ -118,7 +120,7 @@ class BankedRam(Ram):
         bank: Bank,
         r_addr: Value,
         w_addr: Value,
-        w_data: Value,
+        w_data: Sequence[Value],
         w_en: Value,
         contents: Bits,
     ) -> Value:
@@ -126,7 +128,7 @@ class BankedRam(Ram):
         grains = ceil_div(shape.lane_bits, block.grain)
         pitch, columns = grains * block.grain, bank.count * block.width
         lanes = range(shape.lanes)
-        spread = widen(w_data, pitch).replicate(shape.lanes)
+        spread = Cat(widen(lane, pitch) for lane in w_data)
         written = wire(m, widen(spread, columns), name="spread")
         # Spare grains follow the last lane, which spares the logic to hold them off.
         owners = (min(grain // grains, shape.lanes - 1) for grain in range(columns // block.grain))
@@ -136,15 +138,16 @@ class BankedRam(Ram):
         rows = np.pad(rows.reshape(block.depth, -1), ((0, 0), (0, columns - len(spread))))
         read = [Signal(block.width, name=f"read{index}") for index in range(bank.count)]
         make = self._family.bulk_ram if shape.bulk else self._family.block_ram
-        controls = [(r_addr, w_addr, enables)] * bank.count
+        reads, writes, grants = ([each] * bank.count for each in (r_addr, w_addr, enables))
         if self._far_flung:
-            enable = self.w_en & self._holds(bank, self.w_addr)
-            copies = (
-                broadcast(m, value[:address_bits], bank.count, name="near")
-                for value in (self.r_addr, self.w_addr, enable)
+            reads, writes = (
+                broadcast(m, address[:address_bits], bank.count, name="near")
+                for address in (self.r_addr, self.w_addr)
             )
-            controls = [(r, w, e.replicate(len(enables))) for r, w, e in zip(*copies, strict=True)]
-        for index, (r_addr, w_addr, enables) in enumerate(controls):
+        if self._far_flung and shape.lanes == 1:
+            near = broadcast(m, self.w_en & self._holds(bank, self.w_addr), bank.count, name="near")
+            grants = [enable.replicate(len(enables)) for enable in near]
+        for index, (r_addr, w_addr, enables) in enumerate(zip(reads, writes, grants, strict=True)):
             m.submodules[f"rows{bank.start}_{index}"] = make(
                 Block(
                     shape=block,

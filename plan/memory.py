@@ -24,6 +24,8 @@ class RamShape:
     lane_bits: int
     lanes: int = 1
     bulk: bool = False
+    in_blocks: bool = False
+    """Never in LUTs, however shallow it is."""
 
     @property
     def width(self) -> int:
@@ -71,7 +73,9 @@ def _banks(shape: RamShape, blocks: tuple[BlockShape, ...]) -> tuple[Bank, ...]:
 
 def in_lut_ram(shape: RamShape, target: Target) -> bool:
     """A shallow, wide memory goes into LUTs if it would leave much of the block RAM idle."""
-    if not (target.lut_ram and target.capacity) or shape.depth > 2 * target.lut_ram.depth:
+    if shape.in_blocks or not (target.lut_ram and target.capacity):
+        return False
+    if shape.depth > 2 * target.lut_ram.depth:
         return False
     return sum(bank.count for bank in banks(shape, target)) > target.capacity.bram // 6
 

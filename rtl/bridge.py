@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from neurogate.plan.layout import WORD_BITS, Region, ceil_div, index_bits
 from neurogate.plan.memory import RAM_LATENCY
-from neurogate.rtl.pipeline import delay, pick
+from neurogate.rtl.pipeline import broadcast, delay, pick
 from neurogate.rtl.ports import Bus, bus_signature
 
 
@@ -89,10 +89,10 @@ class BusBridge(wiring.Component):
 
     def _stage_words(self, m: Module, address: Value, writing: Value) -> Value:
         """The registers that collect a row; all regions share them."""
-        w_data = delay(m, self.bus.w_data, name="w_data")
         beats = max(region.layout.beats for region in self._regions)
         words = [Signal(WORD_BITS, name=f"word{k}", reset_less=True) for k in range(beats)]
-        for place, word in enumerate(words):
+        copies = broadcast(m, self.bus.w_data, beats, name="w_data")
+        for place, (word, w_data) in enumerate(zip(words, copies, strict=True)):
             hits = [
                 _within(address, region) & (address[: index_bits(region.stride)] == place)
                 for region in self._regions

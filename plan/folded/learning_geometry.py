@@ -123,6 +123,11 @@ class LearningGeometry(Geometry):
         return self.sizes[0] + self.sizes[-1] * self.rule.supervised
 
     @property
+    def vector_ram(self) -> RamShape:
+        """The lanes crowd the logic already, and LUT RAM's addresses would set the clock."""
+        return replace(super().vector_ram, in_blocks=True)
+
+    @property
     def smooth(self) -> bool:
         return bool({"sigmoid", "tanh"} & set(self.activations))
 

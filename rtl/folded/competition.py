@@ -12,7 +12,7 @@ from neurogate.rtl.pipeline import delay
 
 
 def competitive_scalar(parts: Parts, controls: Controls) -> Value:
-    """What the lanes multiply a row by, `RAM_LATENCY` after its chunks."""
+    """What the lanes multiply a row by, `RAM_LATENCY - 1` after its chunks."""
     m, trail, geometry, loader = parts.m, parts.trail, parts.geometry, parts.loader
     assert isinstance(geometry, LearningGeometry)
     starting, units = parts.sequencer.starting, geometry.sizes[-1]
@@ -35,7 +35,7 @@ def competitive_scalar(parts: Parts, controls: Controls) -> Value:
     row = trail.row(RAM_LATENCY - 2, units, lambda sweep: 0)
     learns = delay(m, (row == winner) & delay(m, total > 0, name="active"), name="learns")
     grows = trail.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
-    return delay(m, Mux(learns, Mux(grows, step, decay), 0), name="scalar")
+    return Mux(learns, Mux(grows, step, decay), 0)
 
 
 def _divide(m: Module, start: Value, dividend: Value, divisor: Value) -> Value:

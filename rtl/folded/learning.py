@@ -38,6 +38,7 @@ class LearningEngine(InferenceEngine):
         m, trail, geometry = parts.m, parts.trail, self.plan.geometry
         controls = self._controls(parts)
         scalar = Signal(signed(WORD.bits))
+        scalars = broadcast(m, scalar, geometry.sizing.width, name="scalar")
         new_weights, new_neuron = (
             Signal(geometry.weight_ram.width),
             Signal(geometry.neuron_ram.width),
@@ -62,7 +63,7 @@ class LearningEngine(InferenceEngine):
         neuron = data.View(struct_of(geometry.neuron_fields), neurons)
 
         vectors = self.vector_ram(parts, 0)
-        operands = _operands(parts, weights, vectors.r_data, scalar)
+        operands = _operands(parts, weights, vectors.r_data, scalars)
         lanes = self.neuron(parts, 0, *operands, neuron.bias)
         value = self.activate(parts, 0, lanes.o.payload, neuron, self.layer_limits(parts))
         value = value[: WORD.bits].as_signed()
@@ -77,7 +78,7 @@ class LearningEngine(InferenceEngine):
         m.d.comb += [
             scalar.eq(row_scalar),
             new_weights.eq(_updated_weights(m, geometry, weights, lanes.products, controls)),
-            new_neuron.eq(_updated_neuron(m, geometry, neuron, scalar)),
+            new_neuron.eq(_updated_neuron(m, geometry, neuron, scalars[0])),
         ]
         return m
 
@@ -102,7 +103,9 @@ def _grows(sweep: Sweep) -> bool:
     return sweep.action == Action.GROW
 
 
-def _operands(parts: Parts, weights: Value, vector: Value, scalar: Value) -> tuple[Value, Value]:
+def _operands(
+    parts: Parts, weights: Value, vector: Value, scalars: list[Value]
+) -> tuple[Value, Value]:
     """Weights times the vector, the scalar times the vector, or weights times the scalar."""
     m, trail, width = parts.m, parts.trail, parts.geometry.sizing.width
     growing = Action.GROW, Action.MIRROR
@@ -115,10 +118,14 @@ def _operands(parts: Parts, weights: Value, vector: Value, scalar: Value) -> tup
     padded = Signal(width, reset_less=True)
     m.d.sync += padded.eq(Mux(trail.at("last_chunk", RAM_LATENCY - 1), padding, 0))
     left = Cat(
-        Mux(near, Mux(padded[lane], 0, scalar.as_unsigned()), weights.word_select(lane, WORD.bits))
+        Mux(
+            near,
+            Mux(padded[lane], 0, scalars[lane].as_unsigned()),
+            weights.word_select(lane, WORD.bits),
+        )
         for lane, near in enumerate(broadcast(m, grows, width, name="grows"))
     )
-    right = Mux(decays, scalar.replicate(width), vector)
+    right = Mux(decays, Cat(scalars), vector)
     return delay(m, left, name="left"), delay(m, right, name="right")
 
 

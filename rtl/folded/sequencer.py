@@ -154,7 +154,13 @@ class Trail:
         return sweep_constant(self._m, sweep, self._program, fact, name)
 
     def row(self, offset: int, rows: int, base: Callable[[Sweep], int]) -> Any:
-        """The sweep's `base` plus the number of the row whose chunk was issued `offset` ago."""
+        """The sweep's `base` plus the number of the row whose chunk was issued `offset` ago.
+
+        An `offset` of -1 gives, unregistered, that of the next cycle's chunk.
+        """
+        if offset < 0:
+            start, running = self.constant(0, "base", base), self.at("running", 0)
+            return Mux(running, self.row(0, rows, base) + self.row_done(0), start)
         return self.count(offset, rows, base, self.row_done(offset))
 
     def count(self, offset: int, limit: int, base: Callable[[Sweep], int], step: Value) -> Any:

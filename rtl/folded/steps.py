@@ -55,7 +55,7 @@ class ErrorSteps:
     """step = error × slope × rate, for every rule but the competitive one.
 
     `element` is what a row leaves in its sink, at `write_offset`: its step, or in a hidden layer
-    its output. `scalar` is what the lanes multiply a row by, `RAM_LATENCY` after its chunks.
+    its output. `scalar` is what the lanes multiply a row by, `RAM_LATENCY - 1` after its chunks.
     """
 
     def __init__(
@@ -107,7 +107,7 @@ class ErrorSteps:
         self._parts.m.d.comb += [ram.w_en.eq(enable), ram.w_addr.eq(row), ram.w_data.eq(value)]
 
     def _read_scalar(self) -> Value:
-        m, trail, row = self._parts.m, self._parts.trail, self._row(0)
+        m, trail, row = self._parts.m, self._parts.trail, self._row(-1)
         m.d.comb += self._rams["steps"].r_addr.eq(row)
         if "outputs" in self._rams:
             # Backward sweeps read outputs for their slopes, and hidden ones for their sinks.
@@ -118,7 +118,7 @@ class ErrorSteps:
                 reading = trail.constant(offset, "reading", among) & trail.at("running", offset)
                 row = Mux(reading, self._row(offset), row)
             m.d.comb += self._rams["outputs"].r_addr.eq(row)
-        grows = trail.constant(RAM_LATENCY, "grows", lambda sweep: sweep.action == Action.GROW)
+        grows = trail.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
         return Mux(grows, self._stored("steps"), self._stored("outputs"))
 
     def _error(self, value: Value, backward: Value) -> Value:
