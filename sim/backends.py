@@ -1,6 +1,7 @@
 """The places where a design can run. All give the same numbers."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,8 +23,21 @@ def check_place(on: str) -> str:
     return on.lower()
 
 
-def simulate(plan: Plan, on: str, board: Board | None = None, vcd: Path | None = None) -> Chip:
-    """A loaded chip in one of the simulators. Close it, or use it in a `with`."""
+def plan_for(model: Model, board: Board | None, wishes: Wishes | None) -> Plan:
+    return make_plan(model, board.target if board else PORTABLE, wishes)
+
+
+def simulate(
+    plan: Plan,
+    on: str,
+    board: Board | None = None,
+    vcd: Path | None = None,
+    samples: float = math.inf,
+) -> Chip:
+    """A loaded chip in one of the simulators. Close it, or use it in a `with`.
+
+    Knowing that only a few `samples` will run saves compiling for speed.
+    """
     from neurogate.sim.compiler import HOW_TO_GET_A_COMPILER, find_compiler
 
     if on == "sim" and find_compiler() is None:
@@ -49,7 +63,7 @@ def simulate(plan: Plan, on: str, board: Board | None = None, vcd: Path | None =
         return chip
     from neurogate.sim.compiled import compiled_port
 
-    chip = Chip(plan, compiled_port(plan, vcd))
+    chip = Chip(plan, compiled_port(plan, vcd, samples))
     chip.load()
     return chip
 
@@ -62,14 +76,14 @@ def open_chip(
     *,
     port: str | None = None,
     vcd: Path | None = None,
+    samples: float = math.inf,
 ) -> Chip:
     """A loaded chip, simulated or real."""
     on = check_place(on)
     if on == "golden":
         raise InputError("this needs hardware, simulated or real, and 'golden' is none")
     if on != "board":
-        plan = make_plan(model, board.target if board else PORTABLE, wishes)
-        return simulate(plan, on, board, vcd)
+        return simulate(plan_for(model, board, wishes), on, board, vcd, samples)
     if vcd:
         raise InputError("a real board gives no waveform; record one on 'virtual'")
     from neurogate.boards.host import connect
@@ -85,6 +99,7 @@ def open_runner(
     wishes: Wishes | None = None,
     *,
     port: str | None = None,
+    samples: float = math.inf,
 ) -> Iterator[Runner]:
     """The golden model, or a `Chip`."""
     if port and check_place(on) != "board":
@@ -92,5 +107,5 @@ def open_runner(
     if check_place(on) == "golden":
         yield model.start()
     else:
-        with open_chip(model, on, board, wishes, port=port) as chip:
+        with open_chip(model, on, board, wishes, port=port, samples=samples) as chip:
             yield chip

@@ -1,6 +1,7 @@
 """Compiled simulation, with the clock loop inside C++."""
 
 import ctypes
+import math
 from collections.abc import Mapping
 from ctypes import c_bool, c_char_p, c_uint64, c_void_p
 from enum import IntEnum
@@ -18,6 +19,7 @@ from neurogate.sim import harness
 from neurogate.sim.compiler import compile_simulator
 
 _BUDGET_CYCLES = 50_000
+_CYCLES_PER_WRITE = 2
 
 
 class _Status(IntEnum):
@@ -40,10 +42,17 @@ class CompiledPort:
     """A `Port` on the module `top` of `harness.engine_rtlil`, as `script` leaves it."""
 
     def __init__(
-        self, plan: Plan, sources: Mapping[str, str], script: str, vcd: Path | None = None
+        self,
+        plan: Plan,
+        sources: Mapping[str, str],
+        script: str,
+        vcd: Path | None = None,
+        cycles: float = math.inf,
     ) -> None:
         driver = Path(__file__).with_name("engine_driver.cc")
-        self._library = library = compile_simulator(sources, script, driver, waveform=bool(vcd))
+        self._library = library = compile_simulator(
+            sources, script, driver, waveform=bool(vcd), cycles=cycles
+        )
         library.engine_open.argtypes, library.engine_open.restype = [c_char_p], c_void_p
         library.engine_close.argtypes = [c_void_p]
         library.engine_idle.argtypes = [c_void_p, c_uint64]
@@ -110,8 +119,10 @@ class CompiledPort:
             self._handle = None
 
 
-def compiled_port(plan: Plan, vcd: Path | None = None) -> CompiledPort:
+def compiled_port(plan: Plan, vcd: Path | None = None, samples: float = math.inf) -> CompiledPort:
     """The engine with empty memories, so that one cached simulator serves all weights."""
     source = harness.engine_rtlil(make_engine(plan, preload=()))
     script = "read_rtlil top.il\nhierarchy -top top\nproc -norom -noopt\nflatten\nopt_clean"
-    return CompiledPort(plan, {"top.il": source}, script, vcd)
+    loading = _CYCLES_PER_WRITE * sum(region.rows * region.stride for region in plan.regions)
+    cycles = loading + samples * plan.cycles_per_sample
+    return CompiledPort(plan, {"top.il": source}, script, vcd, cycles)

@@ -8,8 +8,14 @@ import numpy as np
 
 from neurogate.boards.chip import Chip, Stalls
 from neurogate.golden.formats import Codes
+from neurogate.sim.compiler import find_compiler
 
 _LISTED = 10
+_MOST_PROBES = 255
+PROBE_SAMPLES = 3 * _MOST_PROBES
+"""About the most samples that a verification runs besides the user's."""
+# Cycles of probes per pass, such that each back end spends a few seconds on them.
+_BUDGETS = {"sim": 200_000, "board": 200_000, "netlist": 10_000, "virtual": 2_000, "amaranth": 500}
 _READ_CYCLES = 64  # of the budget, per word read back
 _STALLS = {"a slow source": Stalls(0.6, 0.1, seed=1), "a slow sink": Stalls(0.05, 0.9, seed=2)}
 
@@ -47,9 +53,13 @@ class Verification:
     first_mismatches: list[Mismatch] = field(default_factory=list)
 
 
-def probe_count(chip: Chip, budget_cycles: int) -> int:
+def probe_budget(on: str) -> int:
+    return _BUDGETS.get("amaranth" if on == "sim" and find_compiler() is None else on, 0)
+
+
+def _probe_count(chip: Chip, budget_cycles: int) -> int:
     # Odd, so that an engine which pairs samples meets a lone one at the end.
-    return int(np.clip(budget_cycles // max(1, chip.plan.cycles_per_sample), 5, 255)) | 1
+    return int(np.clip(budget_cycles // max(1, chip.plan.cycles_per_sample), 5, _MOST_PROBES)) | 1
 
 
 def verify_chip(
@@ -57,7 +67,7 @@ def verify_chip(
     codes: Codes | None = None,
     flags: Codes | None = None,
     *,
-    budget_cycles: int = 200_000,
+    budget_cycles: int = _BUDGETS["sim"],
     seed: int = 0,
 ) -> Verification:
     """Run the user's `codes`, then about `budget_cycles` of probes in each of three more passes.
@@ -66,7 +76,7 @@ def verify_chip(
     """
     plan, result = chip.plan, Verification()
     golden, rng = plan.model.start(), np.random.default_rng(seed)
-    count = probe_count(chip, budget_cycles)
+    count = _probe_count(chip, budget_cycles)
 
     def check(stimulus: str, codes: Codes, flags: Codes | None, stalls: Stalls | None) -> None:
         expected = golden.compute(codes, flags)

@@ -20,8 +20,7 @@ from neurogate.page import build_page
 from neurogate.plan.plan import Plan
 from neurogate.sim import bitstream as bitstream_sim
 from neurogate.sim.backends import simulate
-from neurogate.sim.compiler import find_compiler
-from neurogate.sim.verify import Verification, verify_chip
+from neurogate.sim.verify import PROBE_SAMPLES, Verification, probe_budget, verify_chip
 from neurogate.verbs.hardware import Hardware, plan_hardware
 
 if TYPE_CHECKING:
@@ -102,9 +101,9 @@ def build(
     output, checks = Path(output), dict[str, Verification]()
 
     def check_engine() -> None:
-        with progress.task("Verifying"), simulate(plan, "sim", board) as chip:
-            budget = 100_000 if find_compiler() else 2_000
-            checks["sim"] = _passed(verify_chip(chip, budget_cycles=budget), "simulation")
+        with progress.task("Verifying"), simulate(plan, "sim", samples=PROBE_SAMPLES) as chip:
+            checked = verify_chip(chip, budget_cycles=probe_budget("sim"))
+        checks["sim"] = _passed(checked, "simulation")
 
     with _scratch(output) as scratch, atomic_folder(output) as folder:
         made = make_bitstream(plan, board, scratch, clocks, seeds, meanwhile=check_engine)

@@ -125,24 +125,23 @@ def _subject(design: "Design", data: Data, seed: int) -> Subject:
 def _replay(subject: Subject, damaged: Iterable[Model], on: str, hardware: Hardware) -> int:
     """Each damaged design's weights go into the hardware that was made for the sound one."""
     from neurogate.boards.chip import Chip
-    from neurogate.plan.choose import make_plan
-    from neurogate.plan.target import PORTABLE
-    from neurogate.sim.backends import simulate
+    from neurogate.sim.backends import plan_for, simulate
 
     board, wishes = read_options(**hardware)
-    target, models = board.target if board else PORTABLE, list(damaged)
+    models = list(damaged)
     wishes = replace(wishes, engine=wishes.engine or subject.model.engines[0])
-    sound = make_plan(subject.model, target, wishes)
+    sound = plan_for(subject.model, board, wishes)
     codes = subject.codes[:: max(1, len(subject.codes) // _REPLAYED_SAMPLES)][:_REPLAYED_SAMPLES]
-    with simulate(sound, on, board) as chip, progress.task("Replaying", len(models)) as advance:
+    chip = simulate(sound, on, board, samples=len(models) * len(codes))
+    with chip, progress.task("Replaying", len(models)) as advance:
         for model in models:
-            plan = make_plan(model, target, replace(wishes, settings=sound.settings or None))
+            plan = plan_for(model, board, replace(wishes, settings=sound.settings or None))
             if plan.hardware_id == sound.hardware_id:
                 loaded = Chip(plan, chip.port)
                 loaded.load()
                 got = loaded.compute(codes).codes
             else:  # the weights are part of the logic
-                with simulate(plan, on, board) as rebuilt:
+                with simulate(plan, on, board, samples=len(codes)) as rebuilt:
                     got = rebuilt.compute(codes).codes
             if wrong := np.count_nonzero(got != model.start().compute(codes).codes):
                 raise CheckFailed(

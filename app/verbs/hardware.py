@@ -5,9 +5,8 @@ from typing import Literal, TypedDict, Unpack
 from neurogate.boards.board import Board, find_board
 from neurogate.golden.design import Model
 from neurogate.golden.files import PathLike
-from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Plan, Wishes
-from neurogate.plan.target import PORTABLE
+from neurogate.sim.backends import plan_for
 
 
 class Hardware(TypedDict, total=False):
@@ -19,12 +18,13 @@ class Hardware(TypedDict, total=False):
 
 
 def read_options(**hardware: Unpack[Hardware]) -> tuple[Board | None, Wishes]:
-    options = dict(hardware)
+    if unknown := hardware.keys() - Hardware.__optional_keys__:
+        raise TypeError(f"there is no option '{min(unknown)}'")
     name = hardware.get("board")
-    options.pop("board", None)
-    return None if name is None else find_board(name), Wishes(**options)  # pyright: ignore
+    wishes = Wishes(hardware.get("engine"), hardware.get("lanes"), hardware.get("mhz"))
+    return None if name is None else find_board(name), wishes
 
 
 def plan_hardware(model: Model, **hardware: Unpack[Hardware]) -> tuple[Plan, Board | None]:
     board, wishes = read_options(**hardware)
-    return make_plan(model, board.target if board else PORTABLE, wishes), board
+    return plan_for(model, board, wishes), board

@@ -27,10 +27,8 @@ from neurogate.golden.formats import Codes
 from neurogate.golden.learner import ONE, RATE_FRACTION, Learner, Rule, rate_code
 from neurogate.golden.learning import LearningOutcome
 from neurogate.golden.network import winner
-from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Plan
-from neurogate.plan.target import PORTABLE
-from neurogate.sim.backends import open_runner
+from neurogate.sim.backends import open_runner, plan_for
 from neurogate.verbs.hardware import Hardware, read_options
 from neurogate.verbs.lesson import Shape, prepare
 from neurogate.verbs.pupil import Pupil
@@ -87,8 +85,7 @@ def learn(
     rates = _rates(learner, final_rate, epochs)
 
     with open_runner(learner, on, board, wishes, port=port) as runner, threadpool_limits(1):
-        target_chip = board.target if board else PORTABLE
-        plan = runner.plan if isinstance(runner, Chip) else make_plan(learner, target_chip, wishes)
+        plan = runner.plan if isinstance(runner, Chip) else plan_for(learner, board, wishes)
         course = _Course(
             learner, Pupil(learner, runner), plan, samples, np.random.default_rng(seed)
         )

@@ -14,10 +14,8 @@ from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.hopfield import MAX_READS, binary
-from neurogate.plan.choose import make_plan
-from neurogate.plan.target import PORTABLE
 from neurogate.plots import check_picture
-from neurogate.sim.backends import open_runner
+from neurogate.sim.backends import open_runner, plan_for
 from neurogate.verbs.hardware import Hardware, read_options
 
 DEFAULT_READS = 100
@@ -90,9 +88,8 @@ def solve(
     samples = model.samples(states, repeats=(reads - 1) * best_only)
 
     board, wishes = read_options(**hardware)
-    with open_runner(model, on, board, wishes, port=port) as runner:
-        target = board.target if board else PORTABLE
-        plan = runner.plan if isinstance(runner, Chip) else make_plan(model, target, wishes)
+    with open_runner(model, on, board, wishes, port=port, samples=reads) as runner:
+        plan = runner.plan if isinstance(runner, Chip) else plan_for(model, board, wishes)
         outcome = runner.compute(samples)
     cycles = outcome.cycles
     if cycles is None and on.lower() != "board":

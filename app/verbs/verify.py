@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from neurogate.golden import storage
 from neurogate.golden.design import Flag
 from neurogate.golden.errors import CheckFailed
 from neurogate.golden.files import PathLike, atomic_file
 from neurogate.golden.formats import Codes
+from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import Learner
 from neurogate.verbs.hardware import Hardware, read_options
 
@@ -18,9 +18,7 @@ if TYPE_CHECKING:
     from neurogate.frontend.sources import Data
     from neurogate.sim.verify import Verification
 
-# Cycles of probes per pass, such that each back end spends a few seconds on them.
-_BUDGETS = {"sim": 200_000, "board": 200_000, "netlist": 10_000, "virtual": 2_000, "amaranth": 500}
-_WAVEFORM_BUDGET = 500
+_WAVEFORM_BUDGET, _WAVEFORM_PROBES = 500, 20
 
 
 def verify(
@@ -37,15 +35,16 @@ def verify(
     with and without stalls. Check the result's `mismatches`. `vcd` records a waveform.
     """
     from neurogate.sim.backends import check_place, open_chip
-    from neurogate.sim.compiler import find_compiler
-    from neurogate.sim.verify import verify_chip
+    from neurogate.sim.verify import PROBE_SAMPLES, probe_budget, verify_chip
 
     board, wishes = read_options(**hardware)
     codes, flags = (None, None) if data is None else _samples(design, data)
-    interpreted = check_place(on) == "sim" and find_compiler() is None
-    budget = _WAVEFORM_BUDGET if vcd else _BUDGETS.get("amaranth" if interpreted else on.lower(), 0)
+    budget = _WAVEFORM_BUDGET if vcd else probe_budget(check_place(on))
+    samples = (0 if codes is None else len(codes)) + (_WAVEFORM_PROBES if vcd else PROBE_SAMPLES)
     with atomic_file(vcd) if vcd else nullcontext() as scratch:
-        with open_chip(design.model, on, board, wishes, port=port, vcd=scratch) as chip:
+        with open_chip(
+            design.model, on, board, wishes, port=port, vcd=scratch, samples=samples
+        ) as chip:
             try:
                 return verify_chip(chip, codes, flags, budget_cycles=budget, seed=seed)
             except CheckFailed as error:
@@ -57,12 +56,11 @@ def _samples(design: "Design", data: "Data") -> tuple[Codes, Codes | None]:
     """Codes and flags. A learner learns from the data, if that has what its rule needs."""
     from neurogate.frontend.data import read_samples
     from neurogate.frontend.learning.formats import sample_codes
+    from neurogate.frontend.patterns import read_probes
 
     model = design.model
-    if storage.kind_of(model) == "hopfield":
-        from neurogate.verbs.recall import read_probes
-
-        return model.encode(read_probes(design, data))[0], None
+    if isinstance(model, Hopfield):
+        return model.samples(read_probes(data, model).codes), None
     samples = read_samples(data, model, design.report.get("target"))
     if isinstance(model, Learner) and (samples.y is not None or not model.rule.supervised):
         return sample_codes(model, samples), np.full(len(samples.x), Flag.LEARN)

@@ -89,3 +89,16 @@ def test_two_runs_share_one_build_and_a_damaged_one_is_replaced(tmp_path, monkey
     library.write_bytes(half)
     assert design.verify().mismatches == 0
     assert len(builds) == 2
+
+
+def test_only_a_brief_job_skips_the_optimiser(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEUROGATE_CACHE", str(tmp_path))
+    levels, build = [], compiler._build
+    monkeypatch.setattr(
+        compiler, "_build", lambda *given: levels.append("-O1" in given[2]) or build(*given)
+    )
+    design = neurogate.Design(random_network((1, 1), bits=2))
+    for samples, built in ((10, [False]), (20, [False]), (40_000, [False, True])):
+        x = np.random.default_rng(0).normal(size=(samples, 1))
+        assert (design.run(x, on="sim").outputs == design.run(x).outputs).all()
+        assert levels == built
