@@ -1,12 +1,12 @@
 """`design.open`: one sample at a time, for closing a loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from neurogate.golden.design import Flag, Model, Runner
 from neurogate.golden.errors import InputError
@@ -16,6 +16,9 @@ from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
     from neurogate.design import Design
+
+Sample = ArrayLike | Mapping[str, Any]
+"""Values in the design's order, or by their columns' names."""
 
 
 class Session:
@@ -31,18 +34,28 @@ class Session:
         self.cycles: int | None = None
         """The last step's latency, where a simulator counted it."""
 
-    def step(self, x: ArrayLike, *, reset: bool = False) -> Reals:
+    def step(self, x: Sample, *, reset: bool = False) -> Reals:
         """The outputs for one sample, in real units. `reset` clears the design's state first."""
         return self._step(self._encode(x), Flag.RESET if reset else 0)
 
-    def _encode(self, x: ArrayLike) -> Codes:
-        try:
-            values = np.asarray(x, np.float64).reshape(1, -1)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"a sample is a sequence of numbers: {error}") from None
-        codes, saturated = self._model.encode(values)
+    def _encode(self, x: Sample) -> Codes:
+        codes, saturated = self._model.encode(self._values(x))
         self.saturated += saturated
         return codes
+
+    def _values(self, x: Any) -> NDArray[np.number]:
+        """Plain numbers go straight in. Names and text are matched as in a table, far slower."""
+        if not hasattr(x, "keys"):
+            try:
+                return np.asarray(x, np.float64).reshape(1, -1)
+            except (TypeError, ValueError):
+                pass
+        from neurogate.frontend.data import read_samples
+
+        values = read_samples(x, self._model).x
+        if len(values) != 1:
+            raise InputError(f"a step takes one sample, not {len(values):,}; `run` takes many")
+        return values
 
     def _step(self, codes: Codes, flags: int) -> Reals:
         outcome = self._runner.compute(codes, self._flags[flags])
@@ -61,7 +74,7 @@ class LearningSession(Session):
         super().__init__(learner, runner)
         self._design, self._learner, self._pupil = design, learner, Pupil(learner, runner)
 
-    def learn(self, x: ArrayLike, target: ArrayLike | None = None) -> Reals:
+    def learn(self, x: Sample, target: ArrayLike | None = None) -> Reals:
         """`target` is a label, or numbers in real units; the unsupervised rules take none."""
         from neurogate.frontend.learning.formats import target_codes
 

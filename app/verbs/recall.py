@@ -9,7 +9,6 @@ import numpy as np
 from neurogate.frontend import patterns, results
 from neurogate.frontend.sources import Data
 from neurogate.golden.files import PathLike
-from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import ENDING, ENERGY, SWEEPS, Ending, Hopfield
 from neurogate.plots import check_picture
 from neurogate.sim.backends import open_runner
@@ -18,11 +17,6 @@ from neurogate.verbs.run import Run
 
 if TYPE_CHECKING:
     from neurogate.design import Design
-
-
-def read_probes(design: "Design", data: Data) -> Codes:
-    assert isinstance(design.model, Hopfield)
-    return patterns.read_probes(data, design.model).codes
 
 
 def recall(
@@ -41,12 +35,14 @@ def recall(
     assert isinstance(model, Hopfield)
     model = replace(model, synchronous=True) if synchronous else model
     if output:
-        results.check_output(output)
+        results.check_output(output, data)
     if picture:
         check_picture(picture)
     probes = patterns.read_probes(data, model)
     samples = model.samples(probes.codes)
-    with open_runner(model, on, *read_options(**hardware), port=port) as runner:
+    with open_runner(
+        model, on, *read_options(**hardware), port=port, samples=len(samples)
+    ) as runner:
         outcome = runner.compute(samples)
     answers, codes = model.answers(outcome.codes), outcome.codes
     if output:

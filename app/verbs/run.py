@@ -23,9 +23,9 @@ _BLOCK_VALUES = 2**17  # encoded at a time, so that the codes of a large file ne
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    outputs: Reals
+    outputs: Reals = field(repr=False)
     """A row per sample, in real units."""
-    labels: NDArray[np.str_] | None = None
+    labels: NDArray[np.str_] | None = field(default=None, repr=False)
     saturated: int = 0
     """Input values that lay beyond the design's range."""
     cycles: int | None = None
@@ -74,10 +74,10 @@ def run(
     if picture or synchronous:
         raise InputError("a picture and synchronous updates are for associative memories only")
     if output:
-        results.check_output(output)
+        results.check_output(output, data)
     board, wishes = read_options(**hardware)
     samples = reader.read_samples(data, model, design.report.get("target"))
-    with open_runner(model, on, board, wishes, port=port) as runner:
+    with open_runner(model, on, board, wishes, port=port, samples=len(samples.x)) as runner:
         whole = on.lower() != "golden" or type(model).remarks is not Model.remarks
         outcome, saturated, remarks = _compute(model, runner, samples.x, whole)
     if saturated:
