@@ -24,6 +24,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("neurogate")
     if name not in _HOMES:
         raise AttributeError(f"module 'neurogate' has no attribute '{name}'")
     return getattr(import_module(f"neurogate.{_HOMES[name]}"), name)

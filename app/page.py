@@ -14,7 +14,7 @@ from neurogate.boards.flow import Routed
 from neurogate.boards.timing import TimedPath
 from neurogate.plan.plan import Plan
 from neurogate.sim.verify import Verification
-from neurogate.words import text
+from neurogate.words import in_percent, text
 
 if TYPE_CHECKING:
     from neurogate.design import Design
@@ -56,7 +56,7 @@ def build_page(
         layers=design.model.describe(),
         quality={
             key: value
-            for key, value in design.report.items()
+            for key, value in in_percent(design.report).items()
             if isinstance(value, str | int | float) and key != "target"
         },
         errors=errors,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.golden.design import Flag, Outcome
-from neurogate.golden.formats import Codes, Format
+from neurogate.golden.formats import Codes
 from neurogate.golden.learner import (
     BIAS,
     DELTA_FRACTION,
@@ -31,18 +31,22 @@ from neurogate.golden.learner import (
 )
 from neurogate.golden.network import Layer, winner
 
+# As arrays, which numpy takes in half the time of Python's integers.
+_WORD_ENDS, _BIAS_ENDS = ((np.array(each.low), np.array(each.high)) for each in (WORD, BIAS))
+_ONE, _HALF = np.array(ONE), np.array(ONE // 2)
 
-def _saturate(codes: Any, format: Format = WORD) -> Any:
-    return np.maximum(np.minimum(codes, format.high), format.low)
+
+def _saturate(codes: Any, ends: tuple[Codes, Codes] = _WORD_ENDS) -> Any:
+    return np.maximum(np.minimum(codes, ends[1]), ends[0])
 
 
 def _slope(layer: Layer, y: Codes) -> Codes | int:
     """The activation's derivative, from its output."""
     match layer.activation.kind:
         case "sigmoid":
-            return y * (ONE - y) >> SLOPE_SHIFT
+            return y * (_ONE - y) >> SLOPE_SHIFT
         case "tanh":
-            return (ONE + y) * (ONE - y) >> SLOPE_SHIFT
+            return (_ONE + y) * (_ONE - y) >> SLOPE_SHIFT
         case "relu":
             return (y > 0) << DELTA_FRACTION
     return 1 << DELTA_FRACTION
@@ -99,7 +103,9 @@ class LearningRun:
             steps = self._error_steps(values, targets)
             shift = bias_shift(learner.weight_fraction)
             pairs = zip(self._biases, steps, strict=True)
-            self._biases = [_saturate(biases + (step << shift), BIAS) for biases, step in pairs]
+            self._biases = [
+                _saturate(biases + (step << shift), _BIAS_ENDS) for biases, step in pairs
+            ]
         else:
             rule = self._hebb if learner.rule == Rule.HEBB else self._compete
             step, decay = rule(*values)
@@ -119,7 +125,7 @@ class LearningRun:
             np.clip(weights, WORD.low, WORD.high, out=weights)
 
     def _step(self, error: Codes, slope: Codes | int, rate: int) -> tuple[Codes, Codes]:
-        delta = _saturate((_saturate(error) * slope + ONE // 2) >> VALUE_FRACTION)
+        delta = _saturate((_saturate(error) * slope + _HALF) >> VALUE_FRACTION)
         return delta, _saturate((delta * rate + dither(self._phases[0], STEP_SHIFT)) >> STEP_SHIFT)
 
     def _error_steps(self, values: list[Codes], targets: Codes) -> list[Codes]:

@@ -10,7 +10,7 @@ from neurogate.golden.activations import Activation
 from neurogate.golden.design import Answers, Column, Model, Outcome
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Codes, Coding, Format
-from neurogate.golden.narrowing import Narrowing, round_shift
+from neurogate.golden.narrowing import Narrowing, Rounding, round_shift
 from neurogate.golden.sums import exact_dtype, sum_ranges
 from neurogate.golden.tables import Table
 
@@ -80,6 +80,11 @@ class Layer:
     def _matrices(self) -> dict[type, np.ndarray]:
         return {}
 
+    @cached_property
+    def _operands(self) -> tuple[Codes, ...]:
+        """Made once and as arrays, which a single sample takes far sooner."""
+        return (1 << self.shifts) >> 1, *map(np.array, self.narrowed_range)
+
     def sum_bound(self, source: Format) -> int:
         """No sum, with its bias and gain, is larger in magnitude."""
         gain = 1 if self.gains is None else int(self.gains.max())
@@ -101,15 +106,19 @@ class Layer:
 
     def activate(self, sums: Codes) -> tuple[Codes, int]:
         """The output codes, and the count of clips that are no part of the activation."""
-        rounded = round_shift(sums, self.shifts, self.narrowing.rounding)
-        narrowed = np.minimum(np.maximum(rounded, self.narrowing.low), self.narrowing.high)
+        half, low, high = self._operands
+        if self.narrowing.rounding == Rounding.HALF_UP:
+            rounded = (sums + half) >> self.shifts
+        else:
+            rounded = round_shift(sums, self.shifts, self.narrowing.rounding)
+        narrowed = np.minimum(np.maximum(rounded, low), high)
         if self.table:
             return self.table(narrowed), 0
         saturated = 0
         if self.activation.kind in ("relu", "linear"):
-            saturated += np.count_nonzero(rounded > self.narrowing.high)
+            saturated += np.count_nonzero(rounded > high)
         if self.activation.kind == "linear":
-            saturated += np.count_nonzero(rounded < self.narrowing.low)
+            saturated += np.count_nonzero(rounded < low)
         return narrowed, int(saturated)
 
 
@@ -198,7 +207,10 @@ class Network(Model):
 
     @cached_property
     def _names(self) -> tuple[str, ...]:
-        return self.output_names or tuple(f"y{index}" for index in range(self.output.size))
+        size = self.output.size
+        if self.softmax and self.labels and not self.output_names:
+            return tuple(f"p({label})" for label in self.labels[-size:])
+        return self.output_names or tuple(f"y{index}" for index in range(size))
 
     def describe(self) -> list[dict[str, Any]]:
         return [

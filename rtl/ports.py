@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -10,7 +11,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from neurogate.golden.design import FLAG_BITS
-from neurogate.golden.formats import Format
+from neurogate.golden.formats import Codes, Format
 from neurogate.plan.layout import WORD_BITS, Field, Region
 from neurogate.plan.plan import Plan
 from neurogate.rtl.primitives import Primitives
@@ -96,8 +97,12 @@ class EngineBase(wiring.Component):
     def initial_rows(self, region: Region) -> list[int]:
         if self._preload is not None and region.name not in self._preload:
             return []
-        contents = self.plan.contents()
-        return region.layout.integers(contents[region.name]) if region.name in contents else []
+        rows = self._contents.get(region.name)
+        return [] if rows is None else region.layout.integers(rows)
+
+    @cached_property
+    def _contents(self) -> dict[str, Codes]:
+        return self.plan.contents()
 
 
 def make_engine(

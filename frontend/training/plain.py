@@ -78,8 +78,7 @@ class Trained:
         data = self.data
         network = FloatNetwork(tuple(layers), columns=data.columns)
         if data.labels:
-            names = tuple(f"p({label})" for label in data.labels)
-            return replace(network, output_names=names, labels=data.labels, softmax=True)
+            return replace(network, labels=data.labels, softmax=True)
         assert data.y is not None
         targets = Scaling.of(data.y)
         scale = np.where(np.isinf(targets.spread), 1e-12, targets.spread)
