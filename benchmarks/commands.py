@@ -1,4 +1,4 @@
-"""Every quick command and its Python call: cold and warm, at a usual size and ten times that."""
+"""Every command and its Python call: cold and warm, at a usual size and ten times that."""
 
 import os
 import subprocess
@@ -15,6 +15,13 @@ import neurogate
 from benchmarks.common import parser, timed
 
 ROWS, FEATURES, NEURONS, NODES = 2000, 40, 100, 60
+# A child inherits its parent's peak memory, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
 
 
 def make_inputs(scale: int) -> None:
@@ -33,10 +40,12 @@ def make_inputs(scale: int) -> None:
 
 def jobs(model: Path) -> dict[str, Callable[[], object] | None]:
     """Command lines, in an order in which each finds its input, and the same from Python."""
-    load = neurogate.load
+    load, board = neurogate.load, "icebreaker"
     return {
         "--help": None,
+        "boards": neurogate.list_boards,
         "train data.csv -o net.ng": lambda: neurogate.train("data.csv"),
+        "train data.csv --lean -o lean.ng": lambda: neurogate.train("data.csv", lean=True),
         f"import {model} --calibrate states.npy -o imported.ng": lambda: neurogate.import_model(
             model, "states.npy"
         ),
@@ -45,37 +54,53 @@ def jobs(model: Path) -> dict[str, Callable[[], object] | None]:
         ),
         "store patterns.npy -o memory.ng": lambda: neurogate.store("patterns.npy"),
         "solve graph.txt": lambda: neurogate.solve("graph.txt"),
+        "solve graph.txt --reads 10 --on sim": lambda: neurogate.solve(
+            "graph.txt", reads=10, on="sim"
+        ),
         "info net.ng": lambda: load("net.ng").info(),
         "run net.ng data.csv -o out.csv": lambda: load("net.ng").run("data.csv", output="out.csv"),
         "run memory.ng patterns.npy": lambda: load("memory.ng").run("patterns.npy"),
         "verify net.ng data.csv": lambda: load("net.ng").verify("data.csv"),
+        "verify lean.ng data.csv --engine unrolled": lambda: load("lean.ng").verify(
+            "data.csv", engine="unrolled"
+        ),
+        "verify memory.ng patterns.npy": lambda: load("memory.ng").verify("patterns.npy"),
         "verilog net.ng -o verilog": lambda: load("net.ng").verilog("verilog"),
         "faults net.ng data.csv": lambda: load("net.ng").faults("data.csv"),
+        "faults memory.ng patterns.npy": lambda: load("memory.ng").faults("patterns.npy"),
+        f"explore data.csv --board {board} --hidden 16 -o sweep": lambda: neurogate.explore(
+            "data.csv", "sweep", board=board, hidden=[16]
+        ),
+        f"build net.ng --board {board} -o build": lambda: load("net.ng").build(
+            "build", board=board
+        ),
     }
 
 
 def run_command(line: str) -> tuple[float, float]:
-    """Processor seconds, and peak megabytes, of the command and its children."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, "-m", "neurogate", *line.split()], **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"neurogate {line} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    """Processor seconds of the command and its children, and the peak megabytes of any one."""
+    command = [sys.executable, "-m", "neurogate", *line.split()]
+    seconds, megabytes = subprocess.check_output([sys.executable, "-c", _MEASURE, *command]).split()
+    return float(seconds), float(megabytes)
 
 
 def main() -> None:
-    model = parser(__doc__).parse_args().data.resolve() / "onnx" / "rl_lunarlander.onnx"
-    print(f"{'':32}{'size':>5}{'command s':>11}{'peak MB':>9}{'warm call s':>13}")
-    for scale in (1, 10):
+    arguments = parser(__doc__)
+    arguments.add_argument("--scales", type=int, nargs="+", default=[1, 10])
+    options = arguments.parse_args()
+    model = options.data.resolve() / "onnx" / "rl_lunarlander.onnx"
+    print(f"{'':48}{'size':>5}{'cold s':>9}{'peak MB':>9}{'warm s':>9}{'call s':>9}")
+    for scale in options.scales:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            os.environ["NEUROGATE_CACHE"] = str(Path(folder) / "cache")
             make_inputs(scale)
-            for line, call in jobs(model).items():
-                seconds, megabytes = run_command(line)
-                warm = f"{timed(call)[1]:13.2f}" if call else ""
-                name = " ".join(Path(word).name for word in line.split()[:2])
-                print(f"{name:32}{scale:4}x{seconds:11.2f}{megabytes:9.0f}{warm}", flush=True)
+            for index, (line, call) in enumerate(jobs(model).items()):
+                os.environ["NEUROGATE_CACHE"] = str(Path(folder, f"cache{index}"))
+                (cold, megabytes), (warm, _) = run_command(line), run_command(line)
+                called = f"{timed(call)[1]:9.2f}" if call else ""
+                name = line.partition(" -o ")[0].replace(str(model), "MODEL")[:47]
+                print(
+                    f"{name:48}{scale:4}x{cold:9.2f}{megabytes:9.0f}{warm:9.2f}{called}", flush=True
+                )
 
 
 if __name__ == "__main__":
