@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from neurogate import plots
-from neurogate.frontend.data import read_samples
+from neurogate.frontend.data import Dataset, read_samples
 from neurogate.frontend.faults.campaign import Point, most_critical, run_campaign, sample_of_trials
 from neurogate.frontend.faults.memory import MemorySubject
 from neurogate.frontend.faults.network import NetworkSubject
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject
+from neurogate.frontend.patterns import read_probes
 from neurogate.frontend.sources import Data
 from neurogate.golden import progress
 from neurogate.golden.design import Model
@@ -112,7 +113,10 @@ def _subject(design: "Design", data: Data, seed: int) -> Subject:
     model = getattr(design.model, "network", design.model)  # a learner's, as it has learned
     if not isinstance(model, Network | Hopfield):
         raise InputError("fault campaigns are for feed-forward networks and Hopfield memories")
-    samples = read_samples(data, design.model, design.report.get("target"))
+    if isinstance(model, Hopfield):
+        samples = Dataset(read_probes(data, model).codes)
+    else:
+        samples = read_samples(data, design.model, design.report.get("target"))
     if len(samples.x) > MAX_SAMPLES:
         samples = samples.take(
             np.random.default_rng(seed).permutation(len(samples.x))[:MAX_SAMPLES]
