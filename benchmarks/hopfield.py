@@ -19,17 +19,9 @@ from benchmarks.common import parser, report, timed
 from neurogate.boards.link import protocol
 from neurogate.frontend.problems import Problem, read_problem
 from neurogate.verbs.hardware import plan_hardware
+from tests.hopfields import OPTIMA
 
 LARGE = "ulx3s-85f"
-OPTIMA = {
-    "maxcut/g05_60.0": 536,
-    "maxcut/g05_100.0": 1430,
-    "maxcut/pm1s_100.0": 127,
-    "maxcut/pm1d_100.0": 340,
-    "maxcut/w05_100.0": 1646,
-    "qubo/bqp50_1.qubo": -5176,
-    "qubo/bqp100_1.qubo": -12392,
-}
 GRAPHS = {
     "G1": (11624, (200, 500, 1500)),
     "G6": (2178, (200, 500, 1500)),

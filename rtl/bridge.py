@@ -1,7 +1,6 @@
 """The engine's side of the addressed port."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
@@ -12,17 +11,7 @@ from amaranth.lib.wiring import In, Out
 from neurogate.plan.layout import WORD_BITS, Region, ceil_div, index_bits
 from neurogate.plan.memory import RAM_LATENCY
 from neurogate.rtl.pipeline import broadcast, delay, pick
-from neurogate.rtl.ports import Bus, bus_signature
-
-
-@dataclass(frozen=True)
-class RowPort:
-    """One region's whole rows. The engine drives `r_data` with row `row` while it grants."""
-
-    row: Signal
-    w_data: Signal
-    w_en: Signal
-    r_data: Signal
+from neurogate.rtl.ports import Bus, RowPort, bus_signature
 
 
 class BusBridge(wiring.Component):

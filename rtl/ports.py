@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -60,6 +61,16 @@ def bus_signature(address_bits: int) -> wiring.Signature:
     )
 
 
+@dataclass(frozen=True)
+class RowPort:
+    """One region's whole rows. The engine drives `r_data` with row `row` while it grants."""
+
+    row: Signal
+    w_data: Signal
+    w_en: Signal
+    r_data: Signal
+
+
 class EngineBase(wiring.Component):
     """Samples in on `i`, results out on `o` in the same order, and all else through `bus`.
 
@@ -99,6 +110,18 @@ class EngineBase(wiring.Component):
             return []
         rows = self._contents.get(region.name)
         return [] if rows is None else region.layout.integers(rows)
+
+    def register_rows(self, m: Module, name: str, port: RowPort) -> list[Signal]:
+        """A region in registers, which keep their values through a reset as memories do."""
+        region = self.plan.region(name)
+        rows = [
+            Signal(region.layout.bits, init=value, reset_less=True, name=f"{name}{index}")
+            for index, value in enumerate(self.initial_rows(region) or [0] * region.rows)
+        ]
+        for index, row in enumerate(rows):
+            with m.If(port.w_en & (port.row == index)):
+                m.d.sync += row.eq(port.w_data)
+        return rows
 
     @cached_property
     def _contents(self) -> dict[str, Codes]:

@@ -5,6 +5,17 @@ import numpy as np
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.hopfield_schedule import Schedule
 
+OPTIMA = {
+    "maxcut/g05_60.0": 536,
+    "maxcut/g05_100.0": 1430,
+    "maxcut/pm1s_100.0": 127,
+    "maxcut/pm1d_100.0": 340,
+    "maxcut/w05_100.0": 1646,
+    "qubo/bqp50_1.qubo": -5176,
+    "qubo/bqp100_1.qubo": -12392,
+}
+"""Of the public problems that `solve` must reach with no option."""
+
 
 def random_hopfield(size, bits=3, *, seed=0, density=1.0, biased=True, sweeps=0, **options):
     rng, high = np.random.default_rng(seed), 2 ** (bits - 1) - 1

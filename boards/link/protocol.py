@@ -35,7 +35,7 @@ VOID = bytes(IDENTITY_BYTES)
 """The tag of contents that nobody vouches for."""
 BURST_WORDS = 256
 
-RAMS = INBOX, OUTBOX, PAGE = (
+INBOX, OUTBOX, PAGE = (
     RamShape(INBOX_BYTES, 8),
     RamShape(OUTBOX_BYTES, 8),
     RamShape(PAGE_WORDS, WORD_BITS),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Module, Mux, Value, signed
 from amaranth.lib import data, wiring
 
 from neurogate.golden.formats import MAX_BITS
@@ -128,26 +128,15 @@ class InferenceEngine(EngineBase):
         offset = parts.geometry.sum_offset - 1 - RAM_LATENCY
         return parts.trail.row(offset, parts.geometry.neuron_ram.depth, lambda s: s.neuron_row)
 
-    def register_rows(self, parts: Parts, name: str) -> list[Signal]:
-        """A region in registers, which keep their values through a reset as memories do."""
-        m, port, region = parts.m, parts.bridge.ports[name], self.plan.region(name)
-        initial = self.initial_rows(region) or [0] * region.rows
-        rows = [
-            Signal(region.layout.bits, init=value, reset_less=True, name=f"{name}{index}")
-            for index, value in enumerate(initial)
-        ]
-        for index, row in enumerate(rows):
-            with m.If(port.w_en & (port.row == index)):
-                m.d.sync += row.eq(port.w_data)
-        return rows
-
     def layer_limits(self, parts: Parts) -> Any:
         """The row of `layers` for the last stages of the narrowing, with the limits inverted."""
         m, geometry, port = parts.m, parts.geometry, parts.bridge.ports["layers"]
         layer = parts.trail.constant(geometry.narrowed_offset - 3, "layer", lambda s: s.layer)
         chosen = delay(m, Mux(parts.bridge.grant, port.row, layer), name="layer")
         inverted = Const(2 ** (2 * geometry.limit_bits) - 1)
-        row = delay(m, pick(chosen, self.register_rows(parts, "layers")) ^ inverted, name="limits")
+        row = delay(
+            m, pick(chosen, self.register_rows(m, "layers", port)) ^ inverted, name="limits"
+        )
         m.d.comb += port.r_data.eq(row ^ inverted)
         return data.View(struct_of(geometry.layer_fields), row)
 

@@ -91,7 +91,7 @@ class LearningEngine(InferenceEngine):
         with m.If(starting):
             m.d.sync += parts.sequencer.go_on.eq(flagged)
 
-        (rate,), (row,) = self.register_rows(parts, "rate"), self.register_rows(parts, "phases")
+        (rate,), (row,) = (self.register_rows(m, name, ports[name]) for name in ("rate", "phases"))
         m.d.comb += [ports["rate"].r_data.eq(rate), ports["phases"].r_data.eq(row)]
         phases = [row.word_select(index, PHASE_BITS) for index in range(len(PHASE_STEPS))]
         with m.If(delay(m, starting & flagged, name="advance", reset=True)):

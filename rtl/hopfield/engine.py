@@ -7,7 +7,6 @@ from amaranth.lib import wiring
 
 from neurogate.golden.design import Flag
 from neurogate.plan.hopfield.layouts import RESULT_HEADER, SAMPLE_HEADER, header_beats, setup_fields
-from neurogate.plan.layout import WORD_BITS
 from neurogate.rtl.bridge import BusBridge
 from neurogate.rtl.hopfield.array import HopfieldArray
 from neurogate.rtl.hopfield.learner import Learner
@@ -81,13 +80,7 @@ class Engine(EngineBase):
         return m
 
     def _hold_setup(self, m: Module, port: Any) -> Any:
-        """Like a memory, these registers outlast a reset."""
-        region = self.plan.region("setup")
-        inits = self.initial_rows(region) or [0] * region.rows
-        words = [Signal(WORD_BITS, init=init, name="setup", reset_less=True) for init in inits]
-        for index, word in enumerate(words):
-            with m.If(port.w_en & (port.row == index)):
-                m.d.sync += word.eq(port.w_data)
+        words = self.register_rows(m, "setup", port)
         m.d.comb += port.r_data.eq(select(m, port.row, words, name="setup_word"))
         layout = struct_of(setup_fields(self.plan.shape))
         return layout(Cat(words)[: layout.size])

@@ -12,18 +12,9 @@ import pytest
 import neurogate
 from neurogate.frontend.problems import Problem
 from neurogate.sampler import HopfieldSampler
+from tests.hopfields import OPTIMA as PUBLISHED
 
-OPTIMA = {
-    "maxcut/g05_60.0": 536,
-    "maxcut/g05_100.0": 1430,
-    "maxcut/pm1s_100.0": 127,
-    "maxcut/pm1d_100.0": 340,
-    "maxcut/w05_100.0": 1646,
-    "qubo/bqp50_1.qubo": -5176,
-    "qubo/bqp100_1.qubo": -12392,
-    "qubo/smallestTest.qubo": -2.5,
-    "maxcut/G1.txt": 11624,
-}
+OPTIMA = PUBLISHED | {"qubo/smallestTest.qubo": -2.5, "maxcut/G1.txt": 11624}
 
 
 @pytest.fixture
