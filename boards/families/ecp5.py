@@ -29,7 +29,7 @@ from neurogate.plan.target import DspMode, Resources
 from neurogate.rtl.tools import run_tool
 
 _OFF, _ON = Const(0, 1), Const(1, 1)
-_MANY_BLOCKS = 250
+_MANY_BLOCKS = 150
 _MANY_REGISTERS = 12_000
 
 
