@@ -66,20 +66,26 @@ class Ram(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        row = self.rows(
+            m,
+            r_addr=delay(m, self.read_address(), name="r_addr"),
+            w_addr=delay(m, self.w_addr, name="w_addr"),
+            w_data=delay(m, self.w_data, name="w_data").replicate(self.shape.lanes),
+            w_en=delay(m, self.w_en, name="w_en", reset=True),
+        )
+        m.d.comb += self.r_data.eq(delay(m, row, name="r_data"))
+        return m
+
+    def rows(self, m: Module, r_addr: Value, w_addr: Value, w_data: Value, w_en: Value) -> Value:
+        """The storage between the registers; it gives row `r_addr` a cycle later."""
         # Whole powers of two: every address then names a row, as it does in a chip.
-        depth = 1 << len(self.r_addr)
         m.submodules.rows = rows = memory.Memory(
-            shape=self.shape.width, depth=depth, init=self.init
+            shape=self.shape.width, depth=1 << len(r_addr), init=self.init
         )
         write, read = rows.write_port(granularity=self.shape.lane_bits), rows.read_port()
-        m.d.comb += [
-            write.addr.eq(delay(m, self.w_addr, name="w_addr")),
-            write.data.eq(delay(m, self.w_data, name="w_data").replicate(self.shape.lanes)),
-            write.en.eq(delay(m, self.w_en, name="w_en", reset=True)),
-            read.addr.eq(delay(m, self.read_address(), name="r_addr")),
-            self.r_data.eq(delay(m, read.data, name="r_data")),
-        ]
-        return m
+        m.d.comb += [write.addr.eq(w_addr), write.data.eq(w_data), write.en.eq(w_en)]
+        m.d.comb += read.addr.eq(r_addr)
+        return read.data
 
     def read_address(self) -> Value:
         return Mux(self.w_en.any(), self.w_addr, self.r_addr) if self.shape.bulk else self.r_addr

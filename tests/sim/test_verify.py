@@ -11,7 +11,7 @@ from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
 from neurogate.rtl.ports import make_engine
-from neurogate.sim import compiler, harness
+from neurogate.sim import blank, compiler, harness
 from neurogate.sim.backends import simulate
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.verify import verify_chip
@@ -102,3 +102,11 @@ def test_only_a_brief_job_skips_the_optimiser(tmp_path, monkeypatch):
         x = np.random.default_rng(0).normal(size=(samples, 1))
         assert (design.run(x, on="sim").outputs == design.run(x).outputs).all()
         assert levels == built
+
+
+def test_large_memories_are_simulated_with_no_initial_bits(plan, monkeypatch):
+    monkeypatch.setattr(blank, "LARGE_BITS", 0)
+    engine = make_engine(plan, primitives=blank.BlankPrimitives(), preload=())
+    assert harness.engine_rtlil(engine).count("blank_rows") >= 3
+    with simulate(plan, "sim", samples=20) as chip:
+        assert verify_chip(chip, budget_cycles=0).mismatches == 0
