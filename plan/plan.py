@@ -126,6 +126,10 @@ class Plan(ABC):
         return {region.name: region for region in self.regions}[name]
 
     @property
+    def stored_bits(self) -> int:
+        return sum(region.rows * region.layout.bits for region in self.regions)
+
+    @property
     def address_bits(self) -> int:
         return index_bits(max((region.base + region.span for region in self.regions), default=0))
 

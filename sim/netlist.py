@@ -7,6 +7,7 @@ from neurogate.boards import flow
 from neurogate.boards.board import Board
 from neurogate.boards.primitives import primitives_for
 from neurogate.golden import progress
+from neurogate.golden.errors import DoesNotFit
 from neurogate.plan.plan import Plan
 from neurogate.rtl.ports import make_engine
 from neurogate.sim import harness
@@ -14,6 +15,8 @@ from neurogate.sim.cells import expand_cells
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.gates import gate_sources
 
+MOST_STORED_BITS = 2**23
+"""Twice the RAM of the largest board. Synthesis needs about 200 bytes for each."""
 # Memories and products stay whole, as they would in a chip's blocks.
 _GENERIC = """
 synth -top top -flatten -noalumacc -run :fine
@@ -25,6 +28,11 @@ abc -lut 4 -script +strash;if
 
 def netlist_port(plan: Plan, board: Board | None, vcd: Path | None = None) -> CompiledPort:
     """The engine after the build's synthesis, or a generic one. Volatile regions start empty."""
+    if plan.stored_bits > MOST_STORED_BITS:
+        raise DoesNotFit(
+            f"the design stores {plan.stored_bits:,} bits, and a netlist is simulated with up to "
+            f"{MOST_STORED_BITS:,}; use --on sim"
+        )
     preload = [region.name for region in plan.regions if not region.volatile]
     engine = make_engine(plan, primitives=primitives_for(plan.target), preload=preload)
     return CompiledPort(plan, netlist_sources(harness.engine_rtlil(engine), board, plan), "", vcd)

@@ -21,6 +21,7 @@ from neurogate.boards.top import FLASH_OFFSET, boots_from_flash
 from neurogate.golden.errors import CheckFailed
 from neurogate.golden.progress import task
 from neurogate.plan.plan import Plan
+from neurogate.rtl import blank
 from neurogate.rtl.tools import to_rtlil
 from neurogate.sim.compiler import compile_simulator
 
@@ -111,7 +112,8 @@ def system_wire(
         pins[name] = Signal(name=name)
         m.d.comb += pins[name].eq(output)
     source = to_rtlil(m, ports={name: (pin, None) for name, pin in pins.items()})
-    script = "read_rtlil top.il\nhierarchy -top top\nproc -norom\nflatten\nopt_clean"
+    script = f"read_rtlil top.il\n{blank.AS_MEMORIES}\n"
+    script += "hierarchy -top top\nproc -norom\nflatten\nopt_clean"
     return VirtualWire({"top.il": source}, script, clock_hz=clock_hz, baud=baud, vcd=vcd)
 
 
@@ -139,6 +141,13 @@ def virtual_chip(plan: Plan, board: Board | None = None, vcd: Path | None = None
     clock_hz = protocol.MIN_CLOCKS_PER_BIT * baud
     boots = board is not None and boots_from_flash(plan, board)
     offset = FLASH_OFFSET if boots else None
-    system = System(plan, clock_hz=clock_hz, baud=baud, flash_offset=offset, preload=False)
+    system = System(
+        plan,
+        primitives=blank.BlankPrimitives(),
+        clock_hz=clock_hz,
+        baud=baud,
+        flash_offset=offset,
+        preload=False,
+    )
     wire = system_wire(system, clock_hz=clock_hz, baud=baud, vcd=vcd)
     return wire_chip(plan, wire, bytes(FLASH_OFFSET) + flash_image(plan) if boots else None)

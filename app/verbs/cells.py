@@ -90,7 +90,7 @@ def build_cells(
 
 
 def _refuse_huge(plan: Plan) -> None:
-    bits = sum(region.rows * region.layout.bits for region in plan.regions)
+    bits = plan.stored_bits
     if plan.resources.lut > MOST_LOGIC_CELLS or bits > MOST_STORED_BITS:
         raise DoesNotFit(
             f"the design has about {plan.resources.lut:,} logic cells and {bits:,} stored bits, "

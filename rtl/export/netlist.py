@@ -4,11 +4,13 @@ import json
 import re
 import tempfile
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurogate.rtl.export.operators import Bits, Cell
+from neurogate.rtl import blank
+from neurogate.rtl.export.operators import Bits, Cell, parameter
 from neurogate.rtl.tools import run_yosys, to_rtlil
 
 # Enough to remove what a tied-off port leaves constant, so that unwritten memories become tables.
@@ -49,6 +51,12 @@ class Netlist:
             run_yosys(SIMPLIFY + "write_json top.json", folder)
             module = json.loads((folder / "top.json").read_text())["modules"]["top"]
         self.cells: dict[str, Cell] = dict(sorted(module["cells"].items(), key=_natural))
+        self._contents = top.primitives.contents
+        for cell in self.cells.values():
+            if cell["type"] == blank.CELL:
+                cell["type"] = "$mem_v2"
+                if set(cell["connections"]["WR_EN"]) == {"0"}:
+                    cell["parameters"]["WR_PORTS"] = "0"
         ports = [
             Port(name, module["ports"][name]["direction"] == "input", module["ports"][name]["bits"])
             for name in top.pins()
@@ -71,6 +79,13 @@ class Netlist:
         if self._initial.keys().isdisjoint(bits):
             return None
         return [self._initial.get(bit, "0") for bit in bits]
+
+    def rows(self, memory: Cell) -> Sequence[int]:
+        """A memory's first rows at power-up; any others are zero."""
+        if "contents" in memory["attributes"]:
+            return self._contents[int(memory["attributes"]["contents"], 2)]
+        bits, width = memory["parameters"]["INIT"].replace("x", "0"), parameter(memory, "WIDTH")
+        return [int(bits[max(0, end - width) : end], 2) for end in range(len(bits), 0, -width)]
 
     def name_of(self, bits: Bits, scope: str) -> str | None:
         """The best of the names that the design gave these bits, with its path of dots."""

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from neurogate.golden.design import FLAG_BITS
 from neurogate.plan.layout import WORD_BITS, Layout
 from neurogate.plan.plan import Plan
+from neurogate.rtl.blank import BlankPrimitives
 from neurogate.rtl.export.gearbox import Join, Split, position
 from neurogate.rtl.ports import EngineBase, make_engine
 
@@ -17,7 +18,7 @@ class Top(wiring.Component):
     """An engine, preloaded, behind flat pins that include its clock and reset."""
 
     def __init__(self, plan: Plan, members: dict[str, wiring.Member]) -> None:
-        self.plan = plan
+        self.plan, self.primitives = plan, BlankPrimitives()
         super().__init__({"clk": In(1), **members})
 
     def __getattr__(self, name: str) -> Any:
@@ -30,7 +31,7 @@ class Top(wiring.Component):
         m = Module()
         m.domains.sync = ClockDomain()
         m.d.comb += [ClockSignal().eq(self.clk), ResetSignal().eq(reset)]
-        engine: Any = make_engine(self.plan)
+        engine: Any = make_engine(self.plan, primitives=self.primitives)
         m.submodules.engine = engine
         return m, engine
 

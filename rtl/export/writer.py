@@ -65,8 +65,11 @@ def _range(width: int) -> str:
 
 
 def _constant(bits: Bits) -> str:
-    value = int("".join("1" if bit == "1" else "0" for bit in reversed(bits)), 2)
-    return f"{len(bits)}'h{value:x}" if value > 9 else f"{len(bits)}'d{value}"
+    return _number(len(bits), int("".join("1" if bit == "1" else "0" for bit in reversed(bits)), 2))
+
+
+def _number(width: int, value: int) -> str:
+    return f"{width}'h{value:x}" if value > 9 else f"{width}'d{value}"
 
 
 def _wrap(line: str) -> str:
@@ -138,11 +141,9 @@ class _Writer:
     def _memory(self, cell: Cell, cell_name: str) -> None:
         scope, name = cell_name.rpartition(".")[0], self.names.fresh(cell_name)
         width, address_bits = parameter(cell, "WIDTH"), parameter(cell, "ABITS")
-        depth, initial = 1 << max(1, address_bits), cell["parameters"]["INIT"][::-1]
-        rows = [
-            _constant(list(initial[row * width : (row + 1) * width].ljust(width, "0")))
-            for row in range(depth)
-        ]
+        depth = 1 << max(1, address_bits)
+        rows = [_number(width, row) for row in self.netlist.rows(cell)]
+        rows += [_number(width, 0)] * (depth - len(rows))
 
         def pin(name: str, port: int, size: int) -> Bits:
             return cell["connections"][name][port * size : (port + 1) * size] or ["0"]
@@ -187,7 +188,7 @@ class _Writer:
         parts = []
         for run in reversed(self._runs(bits)):
             if run.net is None:
-                parts.append(_constant(list(f"{run.start:0{run.count}b}"[::-1])))
+                parts.append(_number(run.count, run.start))
                 continue
             run.net.unread -= set(range(run.start, run.start + run.count))
             part = run.net.part(run.start, run.count)
@@ -269,11 +270,12 @@ def _consecutive(places: list[int]) -> list[list[tuple[int, int]]]:
 
 
 def _array(name: str, width: int, rows: list[str]) -> list[str]:
-    values = " ".join(f"{name}[{row}]={value};" for row, value in enumerate(rows))
+    values = [f"{name}[{row}]={value};" for row, value in enumerate(rows)]
+    step = max(1, 96 // (1 + max(map(len, values))))
     return [
         f"  reg {_range(width)}{name} [0:{len(rows) - 1}];",
         "  initial begin",
-        f"    {values}",
+        *("    " + " ".join(values[first : first + step]) for first in range(0, len(rows), step)),
         "  end",
     ]
 

@@ -60,6 +60,15 @@ def test_icarus_passes_the_testbench_and_verilator_has_no_complaint(exported, ca
     assert not re.search(r"lint_off|always @\*|always @\(\*", export.verilog.read_text())
 
 
+@pytest.mark.parametrize("case", ["folded", "hopfield", "learner"])
+def test_large_memories_get_their_contents_past_yosys(tmp_path, monkeypatch, case):
+    monkeypatch.setattr("neurogate.rtl.blank.LARGE_BITS", 0)
+    design, options = CASES[case]
+    export = design().verilog(tmp_path, **options)
+    assert run_bench(export) == (0, "PASS")
+    assert lint(tmp_path, export.verilog.name) == (0, "")
+
+
 def spoiled(export, folder, file, change):
     shutil.copytree(export.verilog.parent, folder, dirs_exist_ok=True)
     before = (folder / file).read_text()

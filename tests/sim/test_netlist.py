@@ -1,5 +1,6 @@
 import pytest
 
+import neurogate
 from neurogate import CheckFailed, Design
 from neurogate.boards.families import ice40
 from neurogate.sim.gates import gate_sources
@@ -30,3 +31,8 @@ def test_a_second_clock_is_refused():
     source = "module top(input clk, d, output reg q); always @(posedge d) q <= !q; endmodule"
     with pytest.raises(CheckFailed, match="on one clock"):
         gate_sources({"top.v": source}, "read_verilog top.v\nproc\n")
+
+
+def test_a_netlist_too_large_to_synthesise_is_refused_at_once():
+    with pytest.raises(neurogate.DoesNotFit, match="use --on sim"):
+        neurogate.Design(random_network((1100, 1000, 2))).verify(on="netlist")

@@ -10,8 +10,9 @@ from neurogate.plan.choose import make_plan
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
+from neurogate.rtl import blank
 from neurogate.rtl.ports import make_engine
-from neurogate.sim import blank, compiler, harness
+from neurogate.sim import compiler, harness
 from neurogate.sim.backends import simulate
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.verify import verify_chip
