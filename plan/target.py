@@ -1,6 +1,7 @@
 """What a chip offers to a plan."""
 
-from dataclasses import asdict, astuple, dataclass
+import operator
+from dataclasses import asdict, dataclass
 
 from neurogate.plan.layout import ceil_div
 
@@ -19,10 +20,10 @@ class Resources:
     spram: int = 0
 
     def __add__(self, other: "Resources") -> "Resources":
-        return Resources(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Resources(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def __mul__(self, count: int) -> "Resources":
-        return Resources(*(a * count for a in astuple(self)))
+        return Resources(*(a * count for a in vars(self).values()))
 
 
 @dataclass(frozen=True)
