@@ -11,18 +11,20 @@ _NO_BENCHMARKS = ("__main__", "common", "alkaid_peer")
 
 
 def main() -> None:
+    found = pkgutil.iter_modules([str(Path(__file__).parent)])
+    names = [module.name for module in found if module.name not in _NO_BENCHMARKS]
     arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", choices=names, default=names)
     arguments.add_argument("--alkaid", help="a Python that has alkaid, the unrolled engine's peer")
     options = arguments.parse_args()
-    extras = {"unrolled": ["--alkaid", options.alkaid] if options.alkaid else []}
-    extras |= {"pendulum": ["--build"], "importing": ["--verify"]}
+    extras = {"pendulum": ["--build"], "importing": ["--verify"], "unrolled": ["--verify"]}
+    extras["unrolled"] += ["--alkaid", options.alkaid] if options.alkaid else []
     failed = []
-    for _, name, _ in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if name not in _NO_BENCHMARKS:
-            print(f"\n== {name}", flush=True)
-            command = [sys.executable, "-m", f"benchmarks.{name}", options.data]
-            if subprocess.run([*command, *extras.get(name, [])], check=False).returncode:
-                failed.append(name)
+    for name in options.only:
+        print(f"\n== {name}", flush=True)
+        command = [sys.executable, "-m", f"benchmarks.{name}", options.data]
+        if subprocess.run([*command, *extras.get(name, [])], check=False).returncode:
+            failed.append(name)
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
 
 

@@ -23,12 +23,12 @@ from tests.hopfields import OPTIMA
 
 LARGE = "ulx3s-85f"
 GRAPHS = {
-    "G1": (11624, (200, 500, 1500)),
-    "G6": (2178, (200, 500, 1500)),
-    "G11": (564, (2000, 8000)),
-    "G14": (3064, (8000,)),
+    "G1": (11624, (200, 500, 1500, 5000), 1),
+    "G6": (2178, (200, 500, 1500, 5000), 1),
+    "G11": (564, (2000, 8000), 2),
+    "G14": (3064, (40_000,), 2),
 }
-"""The best known cut, and the sweep counts that every solver tries."""
+"""The best known cut, the sweep counts that every solver tries, and the budgets for each count."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ def our_schedule(design: neurogate.Design) -> dict[str, object]:
 
 
 def race(data: Path, name: str, mhz: float, budget: int) -> None:
-    problem, (cut, counts) = read_problem(data / "maxcut" / f"{name}.txt"), GRAPHS[name]
+    problem, (cut, counts, budgets) = read_problem(data / "maxcut" / f"{name}.txt"), GRAPHS[name]
+    budget *= budgets
     trials: dict[str, list[Trial]] = {"engine": [], "dwave": [], "dwave, our schedule": []}
     for sweeps in counts:
         reads = budget // sweeps
@@ -166,6 +167,13 @@ def main() -> None:
     if graphs := [name for name in GRAPHS if name in given.only]:
         design = neurogate.solve(first, reads=1).design
         report("loading G1 over the link", load_seconds(design), "s")
+        checked = neurogate.solve(first, reads=1, sweeps=100).design.verify(board=LARGE)
+        report(
+            f"mismatches of that engine in {checked.cycles:,} simulated cycles",
+            checked.mismatches,
+            "",
+            "0",
+        )
         mhz = clock_of(design, LARGE, given.mhz[2])  # one bitstream serves all four
         for name in graphs:
             race(given.data, name, mhz, given.budget)

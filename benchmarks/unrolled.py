@@ -25,6 +25,8 @@ from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
 
 CASES = ("cmvm16", "cmvm16-ice40", "random", "random-ice40", "64x64", "digits", "lean", "jet")
+ROUTED = ("cmvm16", "lean")
+"""The rest are only packed: the large ones would take hours to route."""
 PEER_STAGES = {"cmvm16": 12, "random": 12, "64x64": 16, "digits": 16, "lean": 16, "jet": 24}
 
 
@@ -93,8 +95,7 @@ def ours(case: str, network: Network, board: Board, mhz: float | None, options: 
             report(f"{case}: mismatches in simulation", verify_chip(chip).mismatches)
     if case == "64x64":
         return 0
-    route = options.route and board.family == "ecp5"
-    found = measure(make_engine(plan), board, route=route, seed=options.place_seed)
+    found = measure(make_engine(plan), board, route=case in ROUTED, seed=options.place_seed)
     show(case, found)
     if found.fmax_mhz:
         report(f"{case}: latency", 1000 * plan.latency_cycles / found.fmax_mhz, "ns")
@@ -105,7 +106,6 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
     arguments.add_argument("--alkaid", type=Path, help="a Python that has alkaid 0.8.2")
-    arguments.add_argument("--route", action="store_true", help="place and route on the ECP5")
     arguments.add_argument("--verify", action="store_true", help="also simulate each design")
     arguments.add_argument("--seed", type=int, default=0, help="of random matrices and training")
     arguments.add_argument("--place-seed", type=int, default=1)
@@ -121,10 +121,9 @@ def main() -> None:
         verilog, seconds = timed(lambda n=network, s=stages: alkaid_verilog(options.alkaid, n, s))
         report(f"{case}, alkaid: generation", seconds, "s")
         if cells:
-            route = options.route and not ice40
             read = "read_verilog -sv top.v"
             peer = measure_source(
-                "top.v", verilog, read, board, route=route, seed=options.place_seed
+                "top.v", verilog, read, board, route=case in ROUTED, seed=options.place_seed
             )
             show(f"{case}, alkaid", peer)
             report(f"{case}: cells against alkaid's", cells / peer.resources.lut, "x")
