@@ -150,12 +150,10 @@ class Ecp5(Family):
         return [*chip, "--lpf", f"../{self.constraints_file}"] if pads else chip
 
     def algorithms(self, cells: Counter[str]) -> list[str]:
-        # With blocks all over a large chip, the default placer's wires are over twice as long.
-        if cells["DP16KD"] + cells["MULT18X18D"] > _MANY_BLOCKS:
-            return ["--placer", "static"]
-        # Large designs of mostly registers pack so densely that the default router crawls.
-        dense = cells["TRELLIS_FF"] > max(_MANY_REGISTERS, cells["LUT4"] + 2 * cells["CCU2C"])
-        return ["--placer", "static", "--router", "router2"] if dense else []
+        # On a large design the default placer's wires are over twice as long, and routing crawls.
+        blocks = cells["DP16KD"] + cells["MULT18X18D"]
+        large = blocks > _MANY_BLOCKS or cells["TRELLIS_FF"] > _MANY_REGISTERS
+        return ["--placer", "static"] if large else []
 
     def resources(self, used: Mapping[str, int], netlist: Mapping[str, int]) -> Resources:
         return Resources(
