@@ -1,4 +1,4 @@
-"""Time and peak memory of `train` and `import` on large inputs, each under a cap on memory."""
+"""Time and peak memory on large inputs and at the limits, under caps on memory and time."""
 
 import multiprocessing
 import resource
@@ -13,9 +13,11 @@ import onnx
 import neurogate
 from benchmarks.common import parser, report, timed
 from benchmarks.training import mnist
+from neurogate.golden.hopfield import MAX_NEURONS
+from tests.networks import random_network
 from tests.onnx_models import chain
 
-CAP_BYTES = 6 << 30
+CAP_BYTES, CAP_SECONDS = 6 << 30, 300
 
 
 def long_table(data: Path, folder: Path) -> Callable[[], object]:
@@ -46,20 +48,56 @@ def large_model(data: Path, folder: Path) -> Callable[[], object]:
     return lambda: neurogate.import_model(folder / "large.onnx", mnist(data, "test")[0][:2000])
 
 
+def largest_network(verb: str) -> Callable[[Path, Path], Callable[[], object]]:
+    def case(data: Path, folder: Path) -> Callable[[], object]:
+        design = neurogate.Design(random_network((4000, 4000, 10), classifier=True))
+        return lambda: design.verilog(folder) if verb == "verilog" else _verified(design)
+
+    return case
+
+
+def largest_memory(data: Path, folder: Path) -> Callable[[], object]:
+    patterns = np.random.default_rng(0).integers(2, size=(400, MAX_NEURONS))
+    return lambda: neurogate.store(patterns).run(patterns)
+
+
+def largest_memory_in_hardware(data: Path, folder: Path) -> Callable[[], object]:
+    design = neurogate.store(np.random.default_rng(0).integers(2, size=(400, MAX_NEURONS)))
+    return lambda: _verified(design)
+
+
+def largest_graph(data: Path, folder: Path) -> Callable[[], object]:
+    edges = np.random.default_rng(0).integers(1, MAX_NEURONS + 1, (10 * MAX_NEURONS, 2))
+    lines = [f"{MAX_NEURONS} {len(edges)}", *(f"{i} {j} 1" for i, j in edges)]
+    (folder / "graph.txt").write_text("\n".join(lines))
+    return lambda: neurogate.solve(folder / "graph.txt")
+
+
+def _verified(design: neurogate.Design) -> None:
+    assert design.verify().mismatches == 0
+
+
 CASES = {
     "train, CSV of 1,000,000 x 13": long_table,
     "train, CSV of 60,000 x 785": wide_table,
     "train, npz of 600,000 x 784": many_images,
     "import, 2.7 million weights": large_model,
+    "verify, 16 million weights": largest_network("verify"),
+    "verilog, 16 million weights": largest_network("verilog"),
+    "store and run, 4,096 neurons": largest_memory,
+    "verify, 4,096 neurons": largest_memory_in_hardware,
+    "solve, 4,096 nodes": largest_graph,
 }
 
 
 def measure(name: str, data: Path) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
+    resource.setrlimit(resource.RLIMIT_CPU, (CAP_SECONDS, CAP_SECONDS))
     with tempfile.TemporaryDirectory() as folder:
         _, seconds = timed(CASES[name](data, Path(folder)))
     report(f"{name}: time", seconds, "s")
-    report(f"{name}: peak memory", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10, "MiB")
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    report(f"{name}: peak memory", max(usage.ru_maxrss for usage in usages) >> 10, "MiB")
 
 
 def main() -> None:
@@ -68,6 +106,8 @@ def main() -> None:
         process = multiprocessing.get_context("spawn").Process(target=measure, args=(name, data))
         process.start()
         process.join()
+        if process.exitcode:
+            raise SystemExit(f"{name} failed, or passed a cap")
 
 
 if __name__ == "__main__":
