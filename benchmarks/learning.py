@@ -17,7 +17,7 @@ from neurogate.golden.design import Flag
 from neurogate.plan.plan import digest
 
 WEIGHTS = 784 * 64 + 64 * 10
-BOARDS = {"icebreaker": ("max", "50"), "ulx3s-85f": (79, "2,000")}
+BOARDS = {"icebreaker": ("max", "50"), "ulx3s-85f": ("max", "2,000")}
 TIMED_SAMPLES = 5000
 
 
