@@ -11,6 +11,7 @@ from neurogate.rtl.export.netlist import Netlist
 from neurogate.rtl.export.tiles import Tiles, estimate_tiles, refuse_hopeless
 from neurogate.rtl.export.tops import AxiStream, Timed, TinyTapeout, Top
 from neurogate.rtl.export.writer import write_module
+from neurogate.rtl.tools import collection_paused
 
 LONGEST_PERIOD = 10**8
 
@@ -32,6 +33,7 @@ def shortest_period(plan: Plan) -> int:
     return 1 if plan.cycles_per_sample == 1 else plan.latency_cycles + plan.rest_cycles
 
 
+@collection_paused()
 def make_bundle(
     plan: Plan,
     name: str,
