@@ -134,9 +134,8 @@ class InferenceEngine(EngineBase):
         layer = parts.trail.constant(geometry.narrowed_offset - 3, "layer", lambda s: s.layer)
         chosen = delay(m, Mux(parts.bridge.grant, port.row, layer), name="layer")
         inverted = Const(2 ** (2 * geometry.limit_bits) - 1)
-        row = delay(
-            m, pick(chosen, self.register_rows(m, "layers", port)) ^ inverted, name="limits"
-        )
+        rows = self.register_rows(m, "layers", port)
+        row = delay(m, pick(chosen, rows) ^ inverted, name="limits")
         m.d.comb += port.r_data.eq(row ^ inverted)
         return data.View(struct_of(geometry.layer_fields), row)
 

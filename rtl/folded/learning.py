@@ -117,14 +117,9 @@ def _operands(
     )
     padded = Signal(width, reset_less=True)
     m.d.sync += padded.eq(Mux(trail.at("last_chunk", RAM_LATENCY - 1), padding, 0))
-    left = Cat(
-        Mux(
-            near,
-            Mux(padded[lane], 0, scalars[lane].as_unsigned()),
-            weights.word_select(lane, WORD.bits),
-        )
-        for lane, near in enumerate(broadcast(m, grows, width, name="grows"))
-    )
+    kept = [Mux(padded[lane], 0, scalars[lane].as_unsigned()) for lane in range(width)]
+    own = [weights.word_select(lane, WORD.bits) for lane in range(width)]
+    left = Cat(map(Mux, broadcast(m, grows, width, name="grows"), kept, own))
     right = Mux(decays, Cat(scalars), vector)
     return delay(m, left, name="left"), delay(m, right, name="right")
 
