@@ -1,8 +1,10 @@
+import json
 import os
 import re
 import shutil
 from dataclasses import asdict, replace
 from html.parser import HTMLParser
+from urllib.parse import unquote
 
 import pytest
 
@@ -14,6 +16,7 @@ from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.target import Resources
 from neurogate.rtl.tools import run_tool
 from neurogate.verbs.hardware import plan_hardware
+from tests.export.designs import tool
 from tests.networks import random_network
 
 TINY = neurogate.Design(random_network((3, 2), bits=3, output_bits=4))
@@ -51,6 +54,25 @@ def tags_of(page):
     return tags
 
 
+MEASURE = """<script>
+const width = (element) => element.getBoundingClientRect().width, root = document.documentElement;
+const share = (bar) => width(bar) / width(bar.parentElement);
+document.body.textContent = encodeURIComponent(JSON.stringify({
+  text: document.body.innerText,
+  overflow: root.scrollWidth - root.clientWidth,
+  bars: [...document.querySelectorAll(".bar")].map(share),
+}));
+</script>"""
+
+
+def in_a_narrow_browser(page, folder):
+    (folder / "measured.html").write_text(page + MEASURE, "utf-8")
+    options = "--headless", "--no-sandbox", "--window-size=500,900", "--user-data-dir=profile"
+    options += "--disable-background-networking", "--dump-dom"
+    done = tool("chromium", *options, (folder / "measured.html").as_uri(), folder=folder)
+    return json.loads(unquote(re.search(r"<body>(%7B\S+%7D)", done.stdout)[1]))
+
+
 def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader):
     network = random_network((400, 40), bits=8, output_bits=8)
     network = replace(network, layers=(replace(network.layers[0], name="<script>x"),))
@@ -78,6 +100,10 @@ def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader):
     assert not tags_of(page) & {"script", "img", "link", "src", "href"}
     assert "&lt;script&gt;x" in page and "Error by layer" in page and "Critical path" in page
     assert f"{built['resources']['lut']:,}" in page
+    seen = in_a_narrow_browser(page, tmp_path)
+    assert "<script>x" in seen["text"] and f"{built['clock_mhz']:.4g} MHz" in seen["text"]
+    assert seen["overflow"] == 0
+    assert pytest.approx(built["resources"]["lut"] / 5280, abs=0.005) in seen["bars"]
 
 
 @pytest.mark.skipif(not shutil.which("icebox_vlog"), reason="IceStorm's icebox_vlog is absent")
