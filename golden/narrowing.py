@@ -23,11 +23,13 @@ class Rounding(StrEnum):
 
 def round_shift(codes: Codes, shift: int | Codes, rounding: Rounding = Rounding.HALF_UP) -> Codes:
     """`codes / 2**shift`, rounded. An array of shifts applies along the last axis."""
-    dropped = (np.int64(1) << shift) - 1
-    half, under_half = (dropped + 1) >> 1, dropped >> 1
+    whole = np.int64(1) << shift
+    half = whole >> 1
+    if rounding == Rounding.HALF_UP:  # the usual mode, and a single sample feels each step
+        return (codes + half) >> shift
+    dropped = whole - 1
+    under_half = dropped >> 1
     match rounding:
-        case Rounding.HALF_UP:
-            nudge = half
         case Rounding.HALF_EVEN:
             nudge = np.where((codes >> shift) & 1, half, under_half)
         case Rounding.HALF_AWAY:

@@ -10,7 +10,7 @@ from neurogate.golden.activations import Activation
 from neurogate.golden.design import Answers, Column, Model, Outcome
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Codes, Coding, Format
-from neurogate.golden.narrowing import Narrowing, Rounding, round_shift
+from neurogate.golden.narrowing import Narrowing, round_shift
 from neurogate.golden.sums import exact_dtype, sum_ranges
 from neurogate.golden.tables import Table
 
@@ -81,9 +81,9 @@ class Layer:
         return {}
 
     @cached_property
-    def _operands(self) -> tuple[Codes, ...]:
+    def _limits(self) -> tuple[Codes, ...]:
         """Made once and as arrays, which a single sample takes far sooner."""
-        return (1 << self.shifts) >> 1, *map(np.array, self.narrowed_range)
+        return tuple(map(np.array, self.narrowed_range))
 
     def sum_bound(self, source: Format) -> int:
         """No sum, with its bias and gain, is larger in magnitude."""
@@ -106,11 +106,8 @@ class Layer:
 
     def activate(self, sums: Codes) -> tuple[Codes, int]:
         """The output codes, and the count of clips that are no part of the activation."""
-        half, low, high = self._operands
-        if self.narrowing.rounding == Rounding.HALF_UP:
-            rounded = (sums + half) >> self.shifts
-        else:
-            rounded = round_shift(sums, self.shifts, self.narrowing.rounding)
+        low, high = self._limits
+        rounded = round_shift(sums, self.shifts, self.narrowing.rounding)
         narrowed = np.minimum(np.maximum(rounded, low), high)
         if self.table:
             return self.table(narrowed), 0
