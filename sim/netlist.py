@@ -16,7 +16,7 @@ from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.gates import gate_sources
 
 MOST_STORED_BITS = 2**23
-"""Twice the RAM of the largest board. Synthesis needs about 200 bytes for each."""
+"""Twice the RAM of the largest board. Synthesis needs over a hundred bytes for each."""
 # Memories and products stay whole, as they would in a chip's blocks.
 _GENERIC = """
 synth -top top -flatten -noalumacc -run :fine

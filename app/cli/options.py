@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from neurogate.cli import values
+from neurogate.golden.files import folder_to_write
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -22,7 +23,7 @@ output = partial(click.option, "-o", "--output")
 design_output = output(
     type=values.design_output, metavar="NET.ng", required=True, help="The design to write."
 )
-folder = output(type=values.folder, metavar="DIR", required=True, help="The folder to fill.")
+folder = output(type=folder_to_write, metavar="DIR", required=True, help="The folder to fill.")
 as_json = flag("--json", "as_json", help="Print one JSON object.")
 seed = whole(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="The same seed, the same result."

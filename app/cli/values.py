@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from neurogate.golden.errors import InputError
+from neurogate.golden.files import file_to_write
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npy", ".npz", ".qubo")
 _MODEL_SUFFIXES = (".onnx", ".toml")
@@ -19,9 +20,7 @@ def design_file(text: str) -> Path:
 
 
 def design_output(text: str) -> Path:
-    if Path(text).is_dir():
-        raise InputError(f"{text} is a folder; give the name of a file to write")
-    if Path(text).suffix.lower() in (*_DATA_SUFFIXES, *_MODEL_SUFFIXES):
+    if file_to_write(text).suffix.lower() in (*_DATA_SUFFIXES, *_MODEL_SUFFIXES):
         raise InputError(f"{text} is named as data or a model; end the design's name in .ng")
     return Path(text)
 
@@ -30,12 +29,6 @@ def side_output(text: str) -> Path:
     """`verify net.ng --vcd data.csv` must not write over the data."""
     if Path(text).suffix.lower() in (".ng", *_DATA_SUFFIXES, *_MODEL_SUFFIXES):
         raise InputError(f"{text} is named as data or a design; name a new file to write")
-    return Path(text)
-
-
-def folder(text: str) -> Path:
-    if Path(text).is_file():
-        raise InputError(f"{text} is a file; give the name of a folder to write into")
     return Path(text)
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from neurogate import plots
 from neurogate.design import Design
 from neurogate.exploring.trials import Choice, Study, Trial
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, atomic_file
+from neurogate.golden.files import PathLike, atomic_file, folder_to_write
 from neurogate.plan.plan import digest
 
 
@@ -17,9 +16,7 @@ class Folder:
     """Trials lie under a hash of the study, so other data or options never reuse them."""
 
     def __init__(self, path: PathLike, study: Study) -> None:
-        self.path = Path(path)
-        if self.path.is_file():
-            raise InputError(f"{path} is a file; give the name of a folder to write into")
+        self.path = folder_to_write(path)
         self.trials = self.path / "trials" / digest(study).hex()
 
     def recall(self, trial: Trial) -> list[Choice] | None:

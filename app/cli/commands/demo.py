@@ -4,14 +4,15 @@ from pathlib import Path
 import click
 
 import neurogate
-from neurogate.cli import console, options, values
+from neurogate.cli import console, options
+from neurogate.golden.files import folder_to_write
 
 _BUILD_FACTS = ("bitstream", "clock_mhz", "samples_per_second", "resources")
 
 
 @click.command()
 @options.output(
-    type=values.folder, metavar="DIR", default="neurogate-demo", help="The folder to fill."
+    type=folder_to_write, metavar="DIR", default="neurogate-demo", help="The folder to fill."
 )
 @options.as_json
 def command(output: Path, as_json: bool) -> None:
