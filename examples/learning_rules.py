@@ -20,7 +20,7 @@ def perceptron(truth: list[int], on: str) -> bool:
     return neurogate.learn((BITS, truth), rule="perceptron", epochs=100, on=on).report["converged"]
 
 
-def xor_by_backprop(on: str) -> list[str]:
+def xor_by_backprop(on: str) -> list[int]:
     design = neurogate.learn((BITS, XOR), rule="backprop", hidden=4, until_error=0.01, on=on)
     return design.run(BITS).labels.tolist()
 
@@ -34,7 +34,7 @@ def filter_by_lms(on: str) -> np.ndarray:
     return np.array(design.report["weights"][0])
 
 
-def clusters_by_competition(on: str) -> list[set[str]]:
+def clusters_by_competition(on: str) -> list[set[int]]:
     """The units that win each of three groups of noisy bit patterns."""
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(3), 100)

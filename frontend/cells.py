@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.golden.design import label_types
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 
@@ -135,6 +136,19 @@ def _spell_one(value: object) -> str:
         return "" if np.isnan(value) else str(value).removesuffix(".0")
     text = str(value).strip()[:MAX_TEXT]
     return "" if value is None or text in ("<NA>", "NaT") else text
+
+
+def value_type(values: NDArray) -> str:
+    """Whether an array holds bool, int, float or str."""
+    if values.dtype.kind == "O":
+        values = np.array([value for value in set(values.tolist()) if _spell_one(value)])
+    return {"b": "bool", "i": "int", "u": "int", "f": "float"}.get(values.dtype.kind, "str")
+
+
+def label_type(labels: tuple[str, ...], given: str | None = None) -> str:
+    """The `given` type if the labels have it, else the narrowest that they spell."""
+    possible = label_types(labels) if labels else ["str"]
+    return given if given in possible else possible[0]
 
 
 def as_labels(texts: Texts) -> Texts:

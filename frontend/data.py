@@ -1,6 +1,7 @@
 """The one reader of DATA: samples as a matrix of numbers, with their targets."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,6 +16,8 @@ from neurogate.frontend.targets import Target, find_targets, guess_target, read_
 from neurogate.golden.design import Column, Model
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
+from neurogate.golden.learner import Learner
+from neurogate.golden.network import Network
 
 MAX_CLASSES = 1024
 TASKS = ("classification", "regression")
@@ -32,6 +35,19 @@ class Dataset:
     targets: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     """The classes in sorted order; none for regression."""
+    label_type: str | None = None
+    """What the targets were in Python; None if they came from a text file."""
+    shape: tuple[int, ...] = ()
+    """Of one sample, if it had several axes."""
+    header: tuple[str, ...] = ()
+    """Every column of the table, with the target and those left out."""
+
+    def read_alike(self, data: Data) -> "Dataset":
+        """More samples of the same kind, as for a test."""
+        size = self.x.shape[1]
+        return read_inputs(
+            data, size, self.columns, self.target, self.labels, self.shape, self.header
+        )
 
     @property
     def target(self) -> str | list[str] | None:
@@ -78,6 +94,7 @@ def read_training(
     if _are_values(target):
         data, target = (data, target), None
     source, y = open_data(data)
+    shape = source.shape[1:] if isinstance(source, np.ndarray) and source.ndim > 2 else ()
     if isinstance(source, np.ndarray):
         source = source.reshape(len(source), -1)
         if _has_gaps(source) or (y is None and (supervised or target is not None)):
@@ -94,15 +111,18 @@ def read_training(
         as_given = len(columns) + len(wanted) == len(source.names)
         if not source.named and as_given and all(c == Column(c.name) for c in columns):
             columns = ()
+    dataset = Dataset(x, columns=columns, shape=shape if math.prod(shape) == x.shape[1] else ())
     if answers is None:
-        return Dataset(x, columns=columns)
-    return _with_known_targets(Dataset(x, read_targets(answers, task), columns, answers.names))
+        return dataset
+    y, label_type = read_targets(answers, task), _label_type(answers)
+    return _with_known_targets(replace(dataset, y=y, targets=answers.names, label_type=label_type))
 
 
 def read_samples(data: Data, model: Model, target: Target = None) -> Dataset:
     """Inputs for `model`, with `y` if the data has the target too."""
-    labels = getattr(model, "labels", ())
-    return read_inputs(data, model.input.size, model.columns, target, labels)
+    model = model.network if isinstance(model, Learner) else model
+    known = (model.labels, model.input_shape, model.header) if isinstance(model, Network) else ()
+    return read_inputs(data, model.input.size, model.columns, target, *known)
 
 
 def read_inputs(
@@ -111,11 +131,13 @@ def read_inputs(
     columns: tuple[Column, ...] = (),
     target: Target = None,
     labels: tuple[str, ...] = (),
+    shape: tuple[int, ...] = (),
+    header: tuple[str, ...] = (),
 ) -> Dataset:
     """`size` inputs per sample: matched by name to `columns` if both have names, else in order."""
     if isinstance(data, Dataset):
         return data
-    source, y = open_data(data, len({column.name for column in columns}) or size)
+    source, y = open_data(data, len({column.name for column in columns}) or size, shape)
     answers = None if y is None else _beside(y)
     if isinstance(source, np.ndarray):
         source = source.reshape(len(source), -1)
@@ -128,10 +150,15 @@ def read_inputs(
         source = gather(inputs, columns)
         columns = columns if inputs.named else ()
     if answers is None:
-        return Dataset(source, columns=columns)
+        return Dataset(source, columns=columns, shape=shape, header=header)
     text = labels or any(column is None for column in answers.plain)
     y = read_targets(answers, None if text else "regression", labels)
-    return Dataset(source, y, columns, answers.names, labels)
+    return Dataset(source, y, columns, answers.names, labels, _label_type(answers), shape, header)
+
+
+def _label_type(answers: Table) -> str | None:
+    """One-hot columns give numbered classes, whatever their own type."""
+    return answers.value_type(0) if len(answers.names) == 1 else None
 
 
 def _has_gaps(x: NDArray) -> bool:

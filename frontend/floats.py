@@ -100,6 +100,10 @@ class FloatNetwork:
     labels: tuple[str, ...] = ()
     threshold: float = 0.0
     softmax: bool = False
+    label_type: str | None = None
+    """None: the narrowest type that the labels spell."""
+    input_shape: tuple[int, ...] = ()
+    header: tuple[str, ...] = ()
 
     @property
     def input_size(self) -> int:

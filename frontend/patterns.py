@@ -52,7 +52,7 @@ def read_patterns(data: Data) -> Patterns:
 def read_probes(data: Data, model: Hopfield) -> Patterns:
     """Patterns in the columns of `model`; their names, if any, say what each should recall."""
     if not _holds_images(data):
-        source, y = open_data(data, model.size)
+        source, y = open_data(data, model.size, model.image_shape or ())
         target = None
         if isinstance(source, Table):
             target = [source.names[index] for index in _name_columns(source)[:1]]

@@ -24,10 +24,13 @@ _OTHER_FILES = {
 }
 
 
-def open_data(data: Data, width: int = 1) -> tuple[Table | NDArray, NDArray | None]:
+def open_data(
+    data: Data, width: int = 1, shape: tuple[int, ...] = ()
+) -> tuple[Table | NDArray, NDArray | None]:
     """The samples, and their targets if these come apart from them.
 
-    Where samples have a `width` above 1, a flat sequence is one sample and not a column.
+    Where samples have a `width` above 1, a flat sequence is one sample and not a column. An
+    array's samples must have any `shape` that is given.
     """
     if isinstance(data, str | os.PathLike):
         data = _read_file(Path(data))
@@ -38,7 +41,7 @@ def open_data(data: Data, width: int = 1) -> tuple[Table | NDArray, NDArray | No
         data = arrays["x"], arrays.get("y")
     pair = isinstance(data, tuple) and len(data) == 2 and not np.isscalar(data[0])
     x, y = data if pair else (data, None)
-    x = _samples(x, width)
+    x = _samples(x, width, shape)
     count = len(x) if isinstance(x, np.ndarray) else x.rows
     if count == 0:
         raise InputError("the data has no samples")
@@ -58,7 +61,7 @@ def _is_record(data: Any) -> bool:
     )
 
 
-def _samples(x: Any, width: int = 1) -> Table | NDArray:
+def _samples(x: Any, width: int = 1, shape: tuple[int, ...] = ()) -> Table | NDArray:
     if isinstance(x, Table):
         return x
     if isinstance(x, Mapping) or hasattr(x, "columns"):
@@ -71,9 +74,25 @@ def _samples(x: Any, width: int = 1) -> Table | NDArray:
         raise InputError(f"the data must be rows of real numbers, not {x.dtype} of shape {x.shape}")
     if x.ndim == 1 and width > 1:
         x = x[np.newaxis]
+    x = in_shape(x, shape)
     if x.dtype.kind not in "biuf":
         return from_columns(list(x.reshape(len(x), -1).T))
     return x.astype(np.uint8) if x.dtype.kind == "b" else x
+
+
+def in_shape(x: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """Samples of that shape, or flat ones. Axes of length 1 are immaterial."""
+    wanted, whole, sample = ([n for n in axes if n != 1] for axes in (shape, x.shape, x.shape[1:]))
+    if len(wanted) < 2 or sample == wanted:
+        return x
+    if whole == wanted:
+        return x[np.newaxis]
+    if len(sample) > 1 or sorted(whole) == sorted(wanted):
+        raise InputError(
+            f"the design takes samples of shape {shape}, but the data has shape {x.shape}; "
+            "put its axes in that order with numpy.transpose, or give flat rows in that order"
+        )
+    return x
 
 
 def _array(values: Any) -> NDArray:

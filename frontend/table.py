@@ -38,6 +38,8 @@ class Table:
     """Each column that holds only plain numbers and empty cells (NaN)."""
     texts: Callable[[int], Texts]
     """A column as it is spelled."""
+    value_type: Callable[[int], str | None] = lambda index: None
+    """What a column's values are in Python; a text file does not say."""
 
     @property
     def rows(self) -> int:
@@ -63,7 +65,13 @@ class Table:
         """Those columns, under other `names` if any are given."""
         names = tuple(names) or tuple(self.names[index] for index in indices)
         plain = [self.plain[index] for index in indices]
-        return Table(names, self.named, plain, lambda place: self.texts(indices[place]))
+        return Table(
+            names,
+            self.named,
+            plain,
+            lambda place: self.texts(indices[place]),
+            lambda place: self.value_type(indices[place]),
+        )
 
     def finite_numbers(self, index: int) -> Reals:
         """A column that must hold numbers, with NaN for an empty cell."""
@@ -100,4 +108,10 @@ def from_columns(columns: list[NDArray], names: list[Any] | None = None) -> Tabl
     spelled = (
         tuple(str(name).strip() for name in names or ()) if named else positional_names(len(plain))
     )
-    return Table(spelled, named, plain, cache(lambda index: cells.spell(columns[index])))
+    return Table(
+        spelled,
+        named,
+        plain,
+        cache(lambda index: cells.spell(columns[index])),
+        lambda index: cells.value_type(columns[index]),
+    )

@@ -1,6 +1,7 @@
 """What every kind of design offers, so that simulators, boards and reports are written once."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntFlag
 from typing import Any, ClassVar, Protocol
@@ -19,6 +20,17 @@ class Flag(IntFlag):
 
 
 FLAG_BITS = len(Flag)
+
+
+def label_types(labels: tuple[str, ...]) -> list[str]:
+    """The types whose values these texts spell exactly, the narrowest first; 007 is only text."""
+    types = ["bool"] if set(labels) <= {"False", "True"} else []
+    for name in ("int", "float"):
+        with suppress(ValueError, OverflowError):
+            spelled = map(str, np.array(labels).astype(name).tolist())
+            if all(b in (a, f"{a}.0") for a, b in zip(labels, spelled, strict=True)):
+                types.append(name)
+    return [*types, "str"]
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,16 @@ class Answers:
     outputs: Reals
     names: tuple[str, ...]
     labels: NDArray[np.str_] | None = None
+    label_type: str = "str"
+
+    @property
+    def typed_labels(self) -> NDArray[Any] | None:
+        """The labels as the user gave them, so that they compare equal to the user's own."""
+        if self.labels is None or self.label_type == "str":
+            return self.labels
+        if self.label_type == "bool":
+            return self.labels == "True"
+        return self.labels.astype(self.label_type)
 
 
 class Runner(Protocol):

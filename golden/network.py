@@ -1,5 +1,6 @@
 """Feed-forward networks of dense fixed-point layers."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from neurogate.golden.activations import Activation
-from neurogate.golden.design import Answers, Column, Model, Outcome
+from neurogate.golden.design import Answers, Column, Model, Outcome, label_types
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Codes, Coding, Format
 from neurogate.golden.narrowing import Narrowing, round_shift
@@ -144,6 +145,12 @@ class Network(Model):
     labels: tuple[str, ...] = ()
     threshold: int = 0
     softmax: bool = False
+    label_type: str = "str"
+    """What the labels are in Python: str, int, float or bool."""
+    input_shape: tuple[int, ...] = ()
+    """The axes of one sample, if known; the inputs are its values in row-major order."""
+    header: tuple[str, ...] = ()
+    """Every column of the table that it was made from, with the target and those left out."""
 
     def __post_init__(self) -> None:
         if not self.layers:
@@ -161,6 +168,10 @@ class Network(Model):
             raise InputError(f"the network has {size} outputs, but its coding or names do not")
         if len(self.labels) not in (0, max(size, 2)):
             raise InputError(f"{len(self.labels)} labels do not match {size} outputs")
+        if self.labels and self.label_type not in label_types(self.labels):
+            raise InputError(f"the labels are not of the type '{self.label_type}'")
+        if self.input_shape and math.prod(self.input_shape) != self.input.size:
+            raise InputError(f"the shape {self.input_shape} is not {self.input.size} inputs")
         if len(self.columns) not in (0, self.input.size):
             raise InputError(f"{len(self.columns)} columns do not match {self.input.size} inputs")
 
@@ -200,7 +211,7 @@ class Network(Model):
             outputs = np.exp(outputs - outputs.max(axis=1, keepdims=True))
             outputs /= outputs.sum(axis=1, keepdims=True)
         labels = np.array(self.labels)[codes[:, size]] if self.labels else None
-        return Answers(outputs, self._names, labels)
+        return Answers(outputs, self._names, labels, self.label_type)
 
     @cached_property
     def _names(self) -> tuple[str, ...]:

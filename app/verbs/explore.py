@@ -14,7 +14,7 @@ from neurogate.boards.board import find_board
 from neurogate.exploring import workers
 from neurogate.exploring.folder import Folder
 from neurogate.exploring.trials import Choice, Study, Trial, unbeaten
-from neurogate.frontend.data import read_inputs, read_training
+from neurogate.frontend.data import read_training
 from neurogate.frontend.importers.model import read_calibration, read_model
 from neurogate.frontend.precision.choose import check_precision
 from neurogate.frontend.sources import Data
@@ -86,8 +86,7 @@ def explore(
     else:
         samples = read_training(source, target, task=task)
         if test is not None:
-            size = samples.x.shape[1]
-            test = read_inputs(test, size, samples.columns, samples.target, samples.labels)
+            test = samples.read_alike(test)
         study = Study(chip, samples, test, None, Activation(activation).kind, seed)
         trials = _training_trials(study, hidden, bits)
     folder, trials = Folder(output, study), list(dict.fromkeys(trials))

@@ -29,7 +29,7 @@ class Session:
         self._flags = [np.array([value]) for value in range(2 ** len(Flag))]
         self.saturated = 0
         """Input values so far that lay beyond the design's range."""
-        self.label: str | None = None
+        self.label: str | float | None = None
         """A classifier's winner in the last step."""
         self.cycles: int | None = None
         """The last step's latency, where a simulator counted it."""
@@ -44,12 +44,14 @@ class Session:
         return codes
 
     def _values(self, x: Any) -> NDArray[np.number]:
-        """Plain numbers go straight in. Names and text are matched as in a table, far slower."""
+        """A row of numbers goes straight in. All else is matched as in a table, far slower."""
         if not hasattr(x, "keys"):
             try:
-                return np.asarray(x, np.float64).reshape(1, -1)
+                values = np.asarray(x, np.float64)
             except (TypeError, ValueError):
                 pass
+            else:
+                return (values if values.ndim < 2 else self._in_shape(values)).reshape(1, -1)
         from neurogate.frontend.data import read_samples
 
         values = read_samples(x, self._model).x
@@ -57,11 +59,18 @@ class Session:
             raise InputError(f"a step takes one sample, not {len(values):,}; `run` takes many")
         return values
 
+    def _in_shape(self, values: Reals) -> Reals:
+        from neurogate.frontend.sources import in_shape
+
+        network = self._model.network if isinstance(self._model, Learner) else self._model
+        return in_shape(values, getattr(network, "input_shape", ()))
+
     def _step(self, codes: Codes, flags: int) -> Reals:
         outcome = self._runner.compute(codes, self._flags[flags])
         answers = self._model.answers(outcome.codes)
         self.cycles = None if outcome.finished is None else int(outcome.finished[0])
-        self.label = None if answers.labels is None else str(answers.labels[0])
+        labels = answers.typed_labels
+        self.label = None if labels is None else labels.item(0)
         return answers.outputs[0]
 
 

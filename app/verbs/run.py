@@ -25,7 +25,8 @@ _BLOCK_VALUES = 2**17  # encoded at a time, so that the codes of a large file ne
 class Run:
     outputs: Reals = field(repr=False)
     """A row per sample, in real units."""
-    labels: NDArray[np.str_] | None = field(default=None, repr=False)
+    labels: NDArray[Any] | None = field(default=None, repr=False)
+    """A classifier's winners, of the type that its labels were given in."""
     saturated: int = 0
     """Input values that lay beyond the design's range."""
     cycles: int | None = None
@@ -90,7 +91,7 @@ def run(
         results.write_answers(output, answers)
     inside = {"saturated_inside": outcome.saturated} if on.lower() == "golden" else {}
     remarks = inside | quality.measure(answers, samples.y) | remarks
-    return Run(answers.outputs, answers.labels, saturated, outcome.cycles, remarks)
+    return Run(answers.outputs, answers.typed_labels, saturated, outcome.cycles, remarks)
 
 
 def _compute(

@@ -7,7 +7,7 @@ from itertools import pairwise
 from threadpoolctl import threadpool_limits
 
 from neurogate.design import Design
-from neurogate.frontend.data import Dataset, read_inputs, read_training
+from neurogate.frontend.data import Dataset, read_training
 from neurogate.frontend.floats import FloatNetwork
 from neurogate.frontend.precision.choose import check_precision, choose_formats
 from neurogate.frontend.quality import compare
@@ -81,7 +81,7 @@ def train(
 
 def hold_out(data: Dataset, test: Data, seed: int) -> tuple[Dataset, Dataset, str]:
     if test is not None:
-        check = read_inputs(test, data.x.shape[1], data.columns, data.target, data.labels)
+        check = data.read_alike(test)
         if check.y is None:
             raise InputError(f"the test data has no column '{', '.join(data.targets)}'")
         return data, check, "test samples"

@@ -118,7 +118,11 @@ def _read_mlp(mlp: Any) -> FloatNetwork:
     if mlp.out_activation_ == "identity":
         return network
     if mlp.out_activation_ == "softmax" or (mlp.out_activation_, mlp.n_outputs_) == ("logistic", 1):
-        return replace(network, labels=tuple(cells.spell(mlp.classes_).tolist()), softmax=True)
+        labels, label_type = (
+            tuple(cells.spell(mlp.classes_).tolist()),
+            cells.value_type(mlp.classes_),
+        )
+        return replace(network, labels=labels, label_type=label_type, softmax=True)
     if mlp.out_activation_ != "logistic":
         raise InputError(f"the output function '{mlp.out_activation_}' is not supported")
     last = replace(network.layers[-1], activation=Activation("sigmoid"))

@@ -50,10 +50,15 @@ def read_calibration(
 ) -> tuple[FloatNetwork, Dataset]:
     """The samples, and the network with what they tell of it: column names and class labels."""
     check_task(task)
-    samples = read_inputs(data, network.input_size, network.columns, target, network.labels)
+    samples = read_inputs(
+        data, network.input_size, network.columns, target, network.labels, network.input_shape
+    )
     if target is not None and samples.y is None:
         raise InputError(f"the calibration data has no column '{target}'")
-    network = replace(network, columns=samples.columns)
+    label_type = network.label_type or samples.label_type
+    network = replace(
+        network, columns=samples.columns, header=samples.header, label_type=label_type
+    )
     if task == "regression":
         return replace(network, labels=()), samples
     count = max(2, network.output_size)

@@ -89,6 +89,8 @@ class _Tracer:
         self.scores: Affine | None = None
         self.softmax = self.quantized = False
         self.labels: tuple[str, ...] = ()
+        self.label_type: str | None = None
+        self.input_shape: tuple[int, ...] = ()
 
     def network(self) -> FloatNetwork:
         try:
@@ -136,6 +138,8 @@ class _Tracer:
             self.values[one.name] = replace(whole, probes=part.reshape(-1, *shape))
             if is_integer(one.type.tensor_type.elem_type):
                 self.integers.add(one.name)
+        if len(inputs) == 1:
+            self.input_shape = shapes[0][shapes[0][0] == 1 :]
         if len(inputs) == sum(sizes) > 1:
             self.columns = tuple(Column(one.name) for one in inputs)
 
@@ -261,6 +265,7 @@ class _Tracer:
         if labels:
             texts = [label.decode() if isinstance(label, bytes) else label for label in labels]
             self.labels = tuple(cells.spell(np.array(texts)).tolist())
+            self.label_type = cells.value_type(np.array(texts))
         return _TAIL_VALUE
 
     def _finish(self) -> FloatNetwork:
@@ -281,6 +286,8 @@ class _Tracer:
             on_grid=network.on_grid or self.quantized,
             columns=self.columns,
             softmax=self.softmax,
+            label_type=self.label_type,
+            input_shape=self.input_shape,
         )
         if not self.scores:
             return network

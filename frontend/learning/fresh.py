@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from neurogate.frontend.cells import label_type
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.learning.formats import VALUE, RealLayer, class_levels, fixed_layers
 from neurogate.golden.errors import InputError
@@ -46,6 +47,9 @@ def supervised_learner(
         output_names=_output_names(data, outputs),
         labels=data.labels,
         threshold=sum(class_levels(kinds[-1])) // 2 if outputs == 1 and data.labels else 0,
+        label_type=label_type(data.labels, data.label_type),
+        input_shape=data.shape,
+        header=data.header,
     )
     return with_default_rate(Learner(network, rule, 0, _SUPERVISED_FRACTION), data)
 
@@ -69,7 +73,17 @@ def unsupervised_learner(data: Dataset, rule: Rule, units: int, decay: bool, see
         output, labels = Coding.uniform(VALUE, units), tuple(map(str, range(units)))
     layers = fixed_layers([(weights, np.zeros(units), "linear")], _UNSUPERVISED_FRACTION)
     names = tuple(f"unit{index}" for index in range(units))
-    network = Network(coding, layers, output, data.columns, names, labels)
+    network = Network(
+        coding,
+        layers,
+        output,
+        data.columns,
+        names,
+        labels,
+        label_type=label_type(labels),
+        input_shape=data.shape,
+        header=data.header,
+    )
     return with_default_rate(Learner(network, rule, 0, _UNSUPERVISED_FRACTION, decay), data)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.frontend.cells import label_type
 from neurogate.frontend.floats import FloatNetwork
 from neurogate.frontend.jitter import jittered
 from neurogate.frontend.precision.approximate import Profile, round_layer
@@ -138,6 +139,9 @@ class Calibration:
             network.labels,
             int(np.clip(np.floor(threshold), output.format.low, output.format.high)),
             network.softmax,
+            label_type(network.labels, network.label_type),
+            network.input_shape,
+            network.header,
         )
 
     def on_seen(self, widths: Widths) -> Fidelity:

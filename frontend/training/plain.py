@@ -76,9 +76,11 @@ class Trained:
     def dressed(self, layers: list[FloatLayer]) -> FloatNetwork:
         """`layers` take the user's inputs; their outputs get the data's units and names."""
         data = self.data
-        network = FloatNetwork(tuple(layers), columns=data.columns)
+        network = FloatNetwork(
+            tuple(layers), columns=data.columns, input_shape=data.shape, header=data.header
+        )
         if data.labels:
-            return replace(network, labels=data.labels, softmax=True)
+            return replace(network, labels=data.labels, label_type=data.label_type, softmax=True)
         assert data.y is not None
         targets = Scaling.of(data.y)
         scale = np.where(np.isinf(targets.spread), 1e-12, targets.spread)

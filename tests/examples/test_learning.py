@@ -10,7 +10,7 @@ def test_the_perceptron_learns_and_but_reports_that_it_cannot_learn_xor(caplog):
 
 
 def test_back_propagation_learns_xor():
-    assert learning_rules.xor_by_backprop("sim") == ["0", "1", "1", "0"]
+    assert learning_rules.xor_by_backprop("sim") == [0, 1, 1, 0]
 
 
 def test_lms_identifies_a_filter():
