@@ -19,7 +19,7 @@ def test_lms_identifies_a_filter():
 
 def test_the_competitive_layer_gives_each_cluster_its_own_unit():
     winners = learning_rules.clusters_by_competition("sim")
-    assert sorted(map(sorted, winners)) == [["0"], ["1"], ["2"]]
+    assert sorted(map(sorted, winners)) == [[0], [1], [2]]
 
 
 def test_hebb_with_decay_finds_the_first_principal_component():
