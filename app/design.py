@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from neurogate.golden import storage
+from neurogate.golden import files, storage
 from neurogate.golden.design import Model
 from neurogate.golden.files import PathLike
 
@@ -27,9 +27,12 @@ class Design:
 
     model: Model
     report: dict[str, Any] = field(default_factory=dict)
+    sources: tuple[files.UsedFile, ...] = field(default_factory=files.inputs_so_far)
+    """The files that it was read or made from, which none of its outputs replaces."""
 
     def save(self, path: PathLike) -> None:
-        storage.save(path, self.model, self.report)
+        with files.command(self.sources):
+            storage.save(path, self.model, self.report)
 
     def __repr__(self) -> str:
         return f"<neurogate.Design: {storage.kind_of(self.model)}, {self.model.input.size} inputs>"
@@ -49,4 +52,5 @@ class Design:
 
 def load(path: PathLike) -> Design:
     """Read a `.ng` file."""
-    return Design(*storage.load(path))
+    with files.command():
+        return Design(*storage.load(path))

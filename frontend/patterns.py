@@ -14,6 +14,7 @@ from neurogate.frontend.sources import Data, open_data
 from neurogate.frontend.table import Table
 from neurogate.golden.design import Column
 from neurogate.golden.errors import InputError, missing_extra
+from neurogate.golden.files import reading
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import MAX_NEURONS, Hopfield, binary, check_size
 
@@ -123,7 +124,7 @@ def _read_images(path: Path) -> Patterns:
         raise InputError(f"{path} holds no images; their names end in {', '.join(_IMAGES)}")
     if len(files) > MAX_IMAGES:
         raise InputError(f"{path} holds {len(files):,} images; the limit is {MAX_IMAGES:,}")
-    images = [_brightness(file) for file in files]
+    images = [_brightness(reading(file)) for file in files]
     for file, image in zip(files, images, strict=True):
         if image.shape != images[0].shape:
             raise InputError(

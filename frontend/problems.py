@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from neurogate.frontend import cells
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
+from neurogate.golden.files import PathLike, reading
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import MAX_NEURONS, check_size
 
@@ -81,7 +80,7 @@ def _square(values: Any) -> Reals:
 
 def read_problem(path: PathLike) -> Problem:
     """A weighted edge list or a qbsolv file, told apart by the header."""
-    path = Path(path)
+    path = reading(path)
     if not path.is_file():
         raise InputError(f"{path} is no file; a problem is an edge list or a .qubo file")
     if path.stat().st_size > MAX_FILE_BYTES:

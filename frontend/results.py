@@ -1,7 +1,6 @@
 """Answers into the files of `run -o`."""
 
 import csv
-import os
 from pathlib import Path
 
 import numpy as np
@@ -9,27 +8,25 @@ import numpy as np
 from neurogate.frontend import cells
 from neurogate.golden.design import Answers
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, atomic_file
+from neurogate.golden.files import PathLike, atomic_file, claim
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def check_output(path: PathLike, data: object = None) -> None:
-    """Refuse, before the work is done, a name that `write_answers` would, or that of the `data`."""
-    if isinstance(data, str | os.PathLike) and _same_file(Path(path), Path(data)):
-        raise InputError(f"the answers would replace their own data, {data}; name another file")
-    if Path(path).suffix.lower() not in (".npy", *_SEPARATORS):
+def claim_output(path: PathLike) -> None:
+    """Refuse, before the work is done, a name that `write_answers` would."""
+    _suffix(claim(path))
+
+
+def _suffix(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower()) not in (".npy", *_SEPARATORS):
         raise InputError(f"cannot tell what to write to {path}; end its name in .csv, .tsv or .npy")
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    return one.exists() and other.exists() and one.samefile(other)
+    return suffix
 
 
 def write_answers(path: PathLike, answers: Answers) -> None:
     """An `.npy` holds the outputs alone; a CSV or TSV adds a classifier's `label`."""
-    check_output(path)
-    suffix = Path(path).suffix.lower()
+    suffix = _suffix(path)
     with atomic_file(path) as scratch:
         if suffix == ".npy":
             with scratch.open("wb") as file:

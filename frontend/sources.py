@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from neurogate.frontend.table import Table, check_size, from_columns
 from neurogate.golden.errors import InputError
+from neurogate.golden.files import reading
 
 Data = Any
 """A file's path, an array, a data frame, a dict of columns, or a pair `(x, y)` of such."""
@@ -33,7 +34,7 @@ def open_data(
     array's samples must have any `shape` that is given.
     """
     if isinstance(data, str | os.PathLike):
-        data = _read_file(Path(data))
+        data = _read_file(reading(data))
     if _is_record(data):
         return _samples({name: [value] for name, value in data.items()}), None
     if isinstance(data, Mapping) and {"x"} <= {str(key).lower() for key in data} <= {"x", "y"}:

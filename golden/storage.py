@@ -15,7 +15,7 @@ import numpy as np
 
 from neurogate.golden.design import Model
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, atomic_file
+from neurogate.golden.files import PathLike, atomic_file, reading
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**30
@@ -80,12 +80,13 @@ def save(path: PathLike, model: Model, report: dict[str, Any]) -> None:
         "report": report,
     }
     members["design.json"] = json.dumps(header, indent=1).encode()
-    with atomic_file(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with atomic_file(path, is_design=True) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
 def load(path: PathLike) -> tuple[Model, dict[str, Any]]:
+    reading(path, is_design=True)
     try:
         with zipfile.ZipFile(path) as archive:
             return _read(archive)

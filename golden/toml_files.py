@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
+from neurogate.golden.files import PathLike, reading
 
 
 def read_toml(path: PathLike, max_kib: int) -> dict[str, Any]:
     """The caller's message names the file; these name the cause."""
+    reading(path)
     try:
         if Path(path).stat().st_size <= max_kib << 10:
             return tomllib.loads(Path(path).read_text("utf-8-sig"))

@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from neurogate.cli import console
+from neurogate.golden import files
 from neurogate.golden.errors import InputError, NeurogateError
 from neurogate.rtl import programs
 
@@ -36,7 +37,7 @@ def main(arguments: list[str] | None = None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, programs.interrupt)
     try:
-        with console.reporting():
+        with console.reporting(), files.command():
             status = make_app().main(arguments or ["--help"], "neurogate", standalone_mode=False)
         sys.exit(status)
     except click.Abort:

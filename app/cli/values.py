@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import file_to_write
+from neurogate.golden.files import claim
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npy", ".npz", ".qubo")
 _MODEL_SUFFIXES = (".onnx", ".toml")
@@ -20,13 +20,13 @@ def design_file(text: str) -> Path:
 
 
 def design_output(text: str) -> Path:
-    if file_to_write(text).suffix.lower() in (*_DATA_SUFFIXES, *_MODEL_SUFFIXES):
+    if Path(text).suffix.lower() in (*_DATA_SUFFIXES, *_MODEL_SUFFIXES):
         raise InputError(f"{text} is named as data or a model; end the design's name in .ng")
-    return Path(text)
+    return claim(text, is_design=True)
 
 
 def side_output(text: str) -> Path:
-    """`verify net.ng --vcd data.csv` must not write over the data."""
+    """`verify net.ng --vcd data.csv` is a slip, though that file is then no input."""
     if Path(text).suffix.lower() in (".ng", *_DATA_SUFFIXES, *_MODEL_SUFFIXES):
         raise InputError(f"{text} is named as data or a design; name a new file to write")
     return Path(text)

@@ -15,7 +15,9 @@ from neurogate.boards.host import link_samples_per_second
 from neurogate.boards.program import loader_command, program_board
 from neurogate.golden import progress
 from neurogate.golden.errors import CheckFailed, InputError
-from neurogate.golden.files import PathLike, atomic_folder
+from neurogate.golden.files import PathLike
+from neurogate.golden.folders import atomic_folder, check_folder
+from neurogate.guard import guarded
 from neurogate.page import build_page
 from neurogate.plan.plan import Plan
 from neurogate.sim import bitstream as bitstream_sim
@@ -56,6 +58,7 @@ class Build:
     programmed: bool = False
 
 
+@guarded
 def build(
     design: "Design",
     output: PathLike,
@@ -91,6 +94,7 @@ def build(
     if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
         raise InputError(f"seeds is a whole number from 1 to {MAX_SEEDS}, not {seeds!r}")
     # Whatever can be refused is refused before the long wait.
+    check_build_folder(output, board)
     flow.require_tools(board)
     clocks = usable_clocks(board, clock)
     if program:
@@ -118,6 +122,15 @@ def build(
     if program:
         program_board(board, result.bitstream)
     return replace(result, programmed=program)
+
+
+def check_build_folder(output: PathLike, board: Board) -> None:
+    check_folder(output, (_bitstream_name(board), PAGE, *_LOGS))
+    check_folder(Path(output, "failed"), _LOGS)
+
+
+def _bitstream_name(board: Board) -> str:
+    return f"{board.name}{family_of(board.family).bitstream_suffix}"
 
 
 @contextmanager
@@ -153,7 +166,7 @@ def _result(
     return Build(
         board=board.name,
         engine=plan.engine,
-        bitstream=output / f"{board.name}{family_of(board.family).bitstream_suffix}",
+        bitstream=output / _bitstream_name(board),
         report=output / PAGE,
         clock_mhz=made.clock_hz / 1e6,
         fmax_mhz=made.routed.fmax_mhz,

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from neurogate.golden.errors import DoesNotFit, InputError
-from neurogate.golden.files import PathLike, atomic_folder
+from neurogate.golden.files import PathLike, reading
+from neurogate.golden.folders import atomic_folder
 from neurogate.golden.progress import task
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export import cells
@@ -48,7 +49,7 @@ def build_cells(
 
     A design that learns keeps its addressed port, through which it is loaded after power-up.
     """
-    if not Path(liberty).is_file():
+    if not reading(liberty).is_file():
         raise InputError(f"there is no file {liberty}; give a cell library in Liberty format")
     if Path(liberty).stat().st_size > MOST_LIBRARY_BYTES:
         raise InputError(

@@ -8,6 +8,7 @@ import numpy as np
 
 from neurogate.golden.errors import CheckFailed
 from neurogate.golden.files import PathLike, atomic_file
+from neurogate.guard import guarded
 from neurogate.verbs.hardware import Hardware
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Demo:
     build: Any
 
 
+@guarded
 def demo(output: PathLike = "neurogate-demo") -> Demo:
     """Train a 64-32-10 network, verify it, and leave it as Verilog and an iCEBreaker bitstream."""
     from sklearn.datasets import load_digits

@@ -23,6 +23,7 @@ from neurogate.golden import progress
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.golden.files import PathLike
+from neurogate.guard import guarded
 from neurogate.verbs.train import hidden_sizes
 
 _STAND_INS = 2000
@@ -43,6 +44,7 @@ class Exploration:
     """Trials that an earlier run had finished."""
 
 
+@guarded
 def explore(
     source: Any,
     output: PathLike,

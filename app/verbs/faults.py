@@ -20,6 +20,7 @@ from neurogate.golden.errors import CheckFailed, InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.network import Network
+from neurogate.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class FaultReport:
             first.legend(loc="lower left")
 
 
+@guarded
 def faults(
     design: "Design",
     data: Data,

@@ -14,8 +14,10 @@ from neurogate.frontend.sources import Data
 from neurogate.frontend.targets import Target
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
+from neurogate.guard import guarded
 
 
+@guarded
 def import_model(
     source: Any,
     calibrate: Data = None,

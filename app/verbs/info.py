@@ -8,6 +8,7 @@ from neurogate.golden import storage
 from neurogate.golden.design import Model
 from neurogate.golden.errors import DoesNotFit
 from neurogate.golden.files import PathLike
+from neurogate.guard import guarded
 from neurogate.plan.choose import choose_engine, make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE, Target
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from neurogate.design import Design
 
 
+@guarded
 def info(
     design: "Design", *, draw: PathLike | None = None, **hardware: Unpack[Hardware]
 ) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from neurogate.golden.formats import Codes
 from neurogate.golden.learner import ONE, RATE_FRACTION, Learner, Rule, rate_code
 from neurogate.golden.learning import LearningOutcome
 from neurogate.golden.network import winner
+from neurogate.guard import guarded
 from neurogate.plan.plan import Plan
 from neurogate.sim.backends import open_runner, plan_for
 from neurogate.verbs.hardware import Hardware, read_options
@@ -40,6 +41,7 @@ _LISTED_WEIGHTS = 1024
 _log = logging.getLogger("neurogate")
 
 
+@guarded
 def learn(
     data: Data,
     target: Target = None,

@@ -35,7 +35,7 @@ def recall(
     assert isinstance(model, Hopfield)
     model = replace(model, synchronous=True) if synchronous else model
     if output:
-        results.check_output(output, data)
+        results.claim_output(output)
     if picture:
         check_picture(picture)
     probes = patterns.read_probes(data, model)

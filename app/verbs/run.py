@@ -12,6 +12,7 @@ from neurogate.golden.design import Model, Outcome, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Reals
+from neurogate.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Run:
         return {"samples": self.samples, "saturated": self.saturated, **cycles, **self.remarks}
 
 
+@guarded
 def run(
     design: "Design",
     data: "Data",
@@ -75,7 +77,7 @@ def run(
     if picture or synchronous:
         raise InputError("a picture and synchronous updates are for associative memories only")
     if output:
-        results.check_output(output, data)
+        results.claim_output(output)
     board, wishes = read_options(**hardware)
     samples = reader.read_samples(data, model, design.report.get("target"))
     with open_runner(model, on, board, wishes, port=port, samples=len(samples.x)) as runner:

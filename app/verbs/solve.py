@@ -14,6 +14,7 @@ from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.hopfield import MAX_READS, binary
+from neurogate.guard import guarded
 from neurogate.plots import check_picture
 from neurogate.sim.backends import open_runner, plan_for
 from neurogate.verbs.hardware import Hardware, read_options
@@ -51,6 +52,7 @@ class Solution:
         }
 
 
+@guarded
 def solve(
     problem: PathLike | Problem,
     *,

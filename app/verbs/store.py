@@ -15,11 +15,13 @@ from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.hopfield import Hopfield, alphabet, check_bits, weight_format
+from neurogate.guard import guarded
 from neurogate.plots import check_picture
 from neurogate.sim.backends import check_place, open_chip
 from neurogate.verbs.hardware import Hardware, read_options
 
 
+@guarded
 def store(
     patterns: Data,
     *,

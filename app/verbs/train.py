@@ -23,6 +23,7 @@ from neurogate.frontend.training.plain import (
 )
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
+from neurogate.guard import guarded
 
 HELD_OUT = 0.2
 MAX_WEIGHTS = 2**24
@@ -30,6 +31,7 @@ _FEW_BITS = 5  # up to here, training on the grid does better than rounding afte
 _STEPS = ("threshold", "bipolar")
 
 
+@guarded
 def train(
     data: Data,
     target: Target = None,

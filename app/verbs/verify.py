@@ -11,6 +11,7 @@ from neurogate.golden.files import PathLike, atomic_file
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import Learner
+from neurogate.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _WAVEFORM_BUDGET, _WAVEFORM_PROBES = 500, 20
 
 
+@guarded
 def verify(
     design: "Design",
     data: "Data | None" = None,

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from neurogate.golden.files import PathLike, atomic_folder
+from neurogate.golden.files import PathLike
+from neurogate.golden.folders import atomic_folder
 from neurogate.golden.progress import task
+from neurogate.guard import guarded
 from neurogate.rtl.export.bundle import make_bundle
 from neurogate.verbs.hardware import Hardware, plan_hardware
 
@@ -42,6 +44,7 @@ def for_a_chip(design: "Design", hardware: Hardware, mhz: float | None = None) -
     return chosen
 
 
+@guarded
 def verilog(
     design: "Design",
     output: PathLike,

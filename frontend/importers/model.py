@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from neurogate.frontend.sources import Data, open_data
 from neurogate.frontend.targets import Target
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
+from neurogate.golden.files import reading
 
 _UNSAFE = (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".h5", ".keras", ".tflite", ".pb")
 
@@ -35,7 +35,7 @@ def read_model(source: Any, activation: str | Activation = "relu") -> FloatNetwo
             f"cannot import a {type(source).__name__}; give an ONNX model, a fitted scikit-learn "
             "MLP or numpy weights"
         )
-    path = Path(source)
+    path = reading(source)
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     if path.suffix.lower() in _UNSAFE:

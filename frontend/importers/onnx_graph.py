@@ -29,6 +29,7 @@ from neurogate.frontend.importers.onnx_operators import (
 from neurogate.golden.activations import Activation
 from neurogate.golden.design import Column
 from neurogate.golden.errors import InputError
+from neurogate.golden.files import reading
 from neurogate.golden.narrowing import Rounding
 
 _SUMS = {"Add", "Sub", "Sum", "Mean", "Concat"}
@@ -57,7 +58,7 @@ def load_onnx(path: Path) -> onnx.ModelProto:
         raise InputError(f"{path} is damaged or is no ONNX model; export it again") from error
     for tensor in filter(external_data_helper.uses_external_data, model.graph.initializer):
         beside = path.parent / external_data_helper.ExternalDataInfo(tensor).location
-        if not beside.is_file():
+        if not reading(beside).is_file():
             raise InputError(
                 f"{path} keeps its weights in {beside}, which is missing; copy it there"
             )

@@ -12,6 +12,7 @@ import neurogate
 from neurogate.boards import bitstream, flow
 from neurogate.boards.link.image import flash_image
 from neurogate.boards.top import FLASH_OFFSET
+from neurogate.golden.folders import RECORD, atomic_folder
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.target import Resources
 from neurogate.rtl.tools import run_tool
@@ -138,10 +139,11 @@ def test_the_tang_nano_keeps_its_margin(tmp_path):
 def test_missed_timing_gives_no_bitstream_and_spares_an_earlier_build(cli, tiny, tmp_path):
     out = tmp_path / "out"
     out.mkdir()
-    (out / "nextpnr.log").write_text("earlier")
+    with atomic_folder(out) as folder:
+        (folder / "nextpnr.log").write_text("earlier")
     done = cli("build", tiny, "--board", "icebreaker", "--clock", 150, "-o", out)
     assert done.status == 1 and "timing is missed" in done.err
-    assert sorted(path.name for path in out.iterdir()) == ["failed", "nextpnr.log"]
+    assert sorted(path.name for path in out.iterdir()) == [RECORD, "failed", "nextpnr.log"]
     assert (out / "nextpnr.log").read_text() == "earlier"
     assert "FAIL at 150" in (out / "failed" / "nextpnr.log").read_text()
 

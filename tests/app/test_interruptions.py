@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import neurogate
+from neurogate.golden.folders import atomic_folder
 from tests.networks import random_network
 
 COMMAND = [sys.executable, "-m", "neurogate"]
@@ -23,7 +24,9 @@ def test_an_interrupted_build_leaves_earlier_outputs_and_no_process_or_scrap(tmp
     neurogate.Design(random_network()).save(tmp_path / "net.ng")
     for name in ("out", "scratch", "cache"):
         (tmp_path / name).mkdir()
-    (tmp_path / "out" / "icebreaker.bin").write_text("earlier")
+    with atomic_folder(tmp_path / "out") as folder:
+        (folder / "icebreaker.bin").write_text("earlier")
+    before = contents(tmp_path / "out")
     folders = {"TMPDIR": str(tmp_path / "scratch"), "NEUROGATE_CACHE": str(tmp_path / "cache")}
     with subprocess.Popen(
         [*COMMAND, "build", "net.ng", "--board", "icebreaker", "--lanes", "2", "-o", "out"],
@@ -39,8 +42,8 @@ def test_an_interrupted_build_leaves_earlier_outputs_and_no_process_or_scrap(tmp
         rest = build.communicate(timeout=60)[1]
     assert build.returncode == 130
     assert "Traceback" not in rest
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["icebreaker.bin"]
-    assert contents(tmp_path / "out") == {"icebreaker.bin": b"earlier"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == before.keys()
+    assert contents(tmp_path / "out") == before
     assert contents(tmp_path / "scratch") == contents(tmp_path / "cache" / "simulators") == {}
     with pytest.raises(ProcessLookupError):
         os.killpg(build.pid, 0)

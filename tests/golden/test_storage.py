@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from neurogate.golden import storage
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import atomic_file, atomic_folder
+from neurogate.golden.files import atomic_file
+from neurogate.golden.folders import atomic_folder
 from neurogate.plan.plan import digest
 from tests.networks import random_network
 

@@ -6,6 +6,8 @@ import click
 
 import neurogate
 from neurogate.cli import console, options, values
+from neurogate.golden.errors import InputError
+from neurogate.golden.files import same_file
 
 _CURVE_ROWS = 12
 _BAR = 40
@@ -46,6 +48,7 @@ _SHOWN_WEIGHTS = 32
 @options.as_json
 def command(output: Path, as_json: bool, **given: Any) -> None:
     """Let the hardware learn, one sample at a time."""
+    _check_start(given["start"], output)
     design = neurogate.learn(**given)
     design.save(output)
     facts = design.report | {"design": str(output)}
@@ -57,6 +60,18 @@ def command(output: Path, as_json: bool, **given: Any) -> None:
     if sum(map(len, facts.get("weights", ()))) > _SHOWN_WEIGHTS:
         del facts["weights"], facts["biases"]
     console.print_facts(facts)
+
+
+def _check_start(start: Path | None, output: Path) -> None:
+    """A learner may go on in its own file. Any other design would be lost in the conversion."""
+    if start and same_file(start, output) and not _is_learner(start):
+        raise InputError(f"{start} is an input, and the learner would replace it; name another")
+
+
+def _is_learner(path: Path) -> bool:
+    from neurogate.golden.storage import kind_of
+
+    return kind_of(neurogate.load(path).model) == "learner"
 
 
 def _print_curve(curve: list[float]) -> None:
