@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurogate.frontend import storing
+from neurogate.frontend.dominance import Reduction
 from neurogate.frontend.problems import Problem
 from neurogate.golden import progress
 from neurogate.golden.files import PathLike
@@ -88,14 +89,19 @@ def _trial(patterns: Codes, rule: str, rng: np.random.Generator) -> tuple[float,
 
 
 def draw_annealing(
-    path: PathLike, problem: Problem, model: Hopfield, sample: Codes, values: Reals
+    path: PathLike,
+    problem: Problem,
+    reduction: Reduction,
+    model: Hopfield,
+    sample: Codes,
+    values: Reals,
 ) -> None:
     """The course of one read, and the spread of all."""
     name = "cut" if problem.kind == "maxcut" else "objective"
     shown = replace(
         model, schedule=replace(model.schedule, sweeps=min(model.schedule.sweeps, 5000))
     )
-    history = shown.start().history(sample)[:, np.argsort(model.order)]
+    history = reduction.expand(shown.start().history(sample)[:, np.argsort(model.order)])
     with drawing(path, 10, 4) as figure:
         course, spread = figure.subplots(1, 2)
         course.plot(problem.values(history)[1:])

@@ -16,7 +16,6 @@ from dwave.samplers import SimulatedAnnealingSampler
 
 import neurogate
 from benchmarks.common import parser, report, timed
-from neurogate.boards.link import protocol
 from neurogate.frontend.problems import Problem, read_problem
 from neurogate.verbs.hardware import plan_hardware
 from tests.hopfields import OPTIMA
@@ -134,19 +133,6 @@ def race(data: Path, name: str, mhz: float, budget: int) -> None:
             report(f"{name} against {solver} (±{error:.0%})", ratio, "x", f">= {target}")
 
 
-def load_seconds(design: neurogate.Design) -> float:
-    """The framed bytes of the write commands at the board's baud rate."""
-    plan, board = plan_hardware(design.model, board=LARGE)
-    assert board
-    regions = [(plan.region(name), rows) for name, rows in plan.contents().items()]
-    commands = b"".join(protocol.write_commands(r.base, r.words(rows)) for r, rows in regions)
-    header, size = bytes(protocol.REQUEST_HEADER), protocol.REQUEST_PAYLOAD
-    frames = (
-        protocol.frame(header + commands[k : k + size]) for k in range(0, len(commands), size)
-    )
-    return sum(map(len, frames)) * protocol.BITS_PER_BYTE / board.baud
-
-
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument(
@@ -165,8 +151,10 @@ def main() -> None:
         _, seconds = timed(lambda: neurogate.solve(first, reads=200, sweeps=1000))
         report("golden model, G1, 200 reads of 1,000 sweeps", seconds, "s", "about 60")
     if graphs := [name for name in GRAPHS if name in given.only]:
-        design = neurogate.solve(first, reads=1).design
-        report("loading G1 over the link", load_seconds(design), "s")
+        solution = neurogate.solve(first, reads=1, board=LARGE)
+        design = solution.design
+        assert solution.load_seconds
+        report("loading G1 over the link", solution.load_seconds, "s")
         checked = neurogate.solve(first, reads=1, sweeps=100).design.verify(board=LARGE)
         report(
             f"mismatches of that engine in {checked.cycles:,} simulated cycles",

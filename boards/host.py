@@ -134,3 +134,14 @@ def link_samples_per_second(plan: Plan, clock_hz: float, baud: int) -> float:
     busiest = max(sample + requests * request, result * (1 + reply / protocol.REPLY_PAYLOAD))
     on_wire = baud / protocol.BITS_PER_BYTE / (busiest * escapes)
     return min(on_wire, clock_hz / plan.cycles_per_sample)
+
+
+def load_seconds(plan: Plan, baud: int) -> float:
+    """How long the plan's contents take on the wire, as framed write commands."""
+    regions = [(plan.region(name), rows) for name, rows in plan.contents().items()]
+    commands = b"".join(protocol.write_commands(r.base, r.words(rows)) for r, rows in regions)
+    header, size = bytes(protocol.REQUEST_HEADER), protocol.REQUEST_PAYLOAD
+    frames = (
+        protocol.frame(header + commands[k : k + size]) for k in range(0, len(commands), size)
+    )
+    return sum(map(len, frames)) * protocol.BITS_PER_BYTE / baud

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurogate.frontend.dominance import Reduction, common_step
 from neurogate.frontend.problems import Problem
+from neurogate.golden import progress
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
 from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet, check_bits, weight_format
@@ -13,7 +15,8 @@ from neurogate.golden.hopfield_schedule import Schedule
 
 BLOCK = 32
 """Hardware flips this many neighbours in the order at one per clock if they share no weight."""
-_PILOT_READS = 16
+_PILOT_READS, _PILOT_SWEEPS = 16, 40
+_FIRMNESSES = (0.25, 0.5, 1, 2, 4, 8, 32, 256)
 
 
 def annealer(
@@ -23,24 +26,58 @@ def annealer(
     seed: int = 0,
     bits: int | None = None,
     temperatures: tuple[float, float] | None = None,
+    reduction: Reduction | None = None,
 ) -> Hopfield:
     """`temperatures` are the first and the last, in the units of the problem's own objective."""
-    format, weights, thresholds = _integers(*problem.network(), bits)
-    order = _order(weights != 0)
-    weights, thresholds = weights[np.ix_(order, order)], thresholds[order]
-    model = Hopfield(alphabet(0, problem.size), format, weights, thresholds, order)
+    check_bits(bits)
+    if temperatures is not None and not 0 < temperatures[1] <= temperatures[0] < math.inf:
+        raise InputError(f"temperatures are positive, the hotter first, not {temperatures}")
+    reduction = reduction or Reduction.of(problem)
+    model = _network(_soften(reduction, bits) if reduction.tiers else reduction.couplings, bits)
     if temperatures is None:
         hot, cold = _temperatures(model)
-    elif 0 < temperatures[1] <= temperatures[0] < math.inf:
-        hot, cold = (temperature / format.scale for temperature in temperatures)
     else:
-        raise InputError(f"temperatures are positive, the hotter first, not {temperatures}")
-    return replace(model, schedule=Schedule.between(hot, cold, sweeps, seed))
+        hot, cold = (temperature / model.format.scale for temperature in temperatures)
+    return replace(_tied(model, reduction), schedule=Schedule.between(hot, cold, sweeps, seed))
+
+
+def _network(couplings: Reals, bits: int | None, order: Codes | None = None) -> Hopfield:
+    format, weights, thresholds = _integers(couplings[:-1, :-1], -couplings[-1, :-1], bits)
+    order = _order(weights != 0) if order is None else order
+    weights, thresholds = weights[np.ix_(order, order)], thresholds[order]
+    return Hopfield(alphabet(0, len(order)), format, weights, thresholds, order)
+
+
+def _tied(model: Hopfield, reduction: Reduction) -> Hopfield:
+    """The lightest weight ties each follower to its leader, so that the design alone answers for
+    every variable."""
+    if not len(followers := reduction.followers):
+        return model
+    places = np.append(np.argsort(model.order), model.size)
+    ties = np.zeros((model.size, model.size + 1), np.int64)
+    ties[places[followers], places[reduction.leaders[followers]]] = reduction.signs[followers]
+    weights = model.weights + ties[:, :-1] + ties[:, :-1].T
+    return replace(model, weights=weights, thresholds=model.thresholds - ties[:, -1])
+
+
+def _soften(reduction: Reduction, bits: int | None) -> Reals:
+    """Too soft, and heavy terms give way; too firm, and no flip gets past them. Short anneals
+    show which firmness gives the best answers to the problem itself."""
+    size, order, scores = len(reduction.couplings) - 1, None, {}
+    starts = np.random.default_rng(0).integers(2, size=(_PILOT_READS, size))
+    for firmness in _FIRMNESSES:
+        model = _network(reduction.softened(firmness), bits, order)
+        order, schedule = model.order, Schedule.between(*_temperatures(model), _PILOT_SWEEPS)
+        with progress.hushed():
+            outcome = replace(model, schedule=schedule).start().compute(model.samples(starts))
+        spins = np.column_stack([2.0 * model.states(outcome.codes) - 1, np.ones(len(starts))])
+        energies = np.sort(-np.einsum("ij,ij->i", spins @ reduction.couplings, spins))
+        scores[firmness] = energies[: _PILOT_READS // 2].sum()
+    return reduction.softened(min(reversed(scores), key=scores.__getitem__))
 
 
 def _integers(weights: Reals, thresholds: Reals, bits: int | None) -> tuple[Format, Codes, Codes]:
     """The narrowest exact integers; failing that, ones that resolve the small weights."""
-    check_bits(bits)
     size = len(weights)
     # A threshold beyond all that its neuron can receive fixes the neuron, whatever its size.
     largest = np.abs(weights).max()
@@ -49,7 +86,7 @@ def _integers(weights: Reals, thresholds: Reals, bits: int | None) -> tuple[Form
     peak = max(largest, np.abs(thresholds).max() / size) or 1.0
     sizes = np.abs(np.concatenate([weights[weights != 0], thresholds[thresholds != 0]]))
     sizes = sizes[sizes > 1e-12 * peak]  # a sum that should cancel leaves floating-point dust
-    step = _common_step(np.unique(sizes), peak / Format(bits or MAX_BITS).high)
+    step = common_step(np.unique(sizes), peak / Format(bits or MAX_BITS).high)
     if step is None:
         fine = float(np.quantile(sizes, 0.1)) / 16
         bits = bits or min(MAX_BITS, math.ceil(math.log2(peak / fine + 1)) + 1)
@@ -58,20 +95,6 @@ def _integers(weights: Reals, thresholds: Reals, bits: int | None) -> tuple[Form
     codes, offsets = (np.rint(values / step).astype(np.int64) for values in (weights, thresholds))
     high = max(np.abs(codes).max(), -(-np.abs(offsets).max() // size))
     return Format(bits or weight_format(high).bits, True, float(step)), codes, offsets
-
-
-def _common_step(sizes: Reals, finest: float) -> float | None:
-    """The largest step, of at least `finest`, that all the sorted `sizes` are multiples of."""
-    step = float(sizes[0]) if len(sizes) else 1.0
-    while step >= finest * (1 - 1e-9):
-        rests = np.abs(sizes - np.rint(sizes / step) * step)
-        rests = rests[rests > 1e-4 * finest]
-        if not len(rests):
-            return step
-        # Euclid's step, then snapped to a size so that rounding errors do not pile up.
-        step = float(sizes[0] / np.rint(sizes[0] / rests.min()))
-        step = step if math.isclose(step, rests.min(), rel_tol=1e-6) else float(rests.min())
-    return None
 
 
 def _order(coupled: np.ndarray) -> Codes:

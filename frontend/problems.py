@@ -1,30 +1,27 @@
-"""Optimisation problems, and the two kinds of file that hold them."""
+"""Optimisation problems."""
 
-import math
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend import cells
+from neurogate.frontend.problem_files import read_matrix
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, reading
+from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Reals
-from neurogate.golden.hopfield import MAX_NEURONS, check_size
+from neurogate.golden.hopfield import check_size
 
-MAX_FILE_BYTES = 1 << 28
 MAX_WEIGHT = 1e100
-
-Line = tuple[int, list[str]]
-"""A line's number and its words."""
+KINDS = {"maxcut": "maxcut", "qubo-min": "qubo", "qubo-max": "qubo-max"}
+"""By the names that `--as` takes."""
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Over states `s` of 0/1: `maxcut` maximises a cut, and `qubo` minimises `s @ matrix @ s`."""
+    """Over states `s` of 0/1: `maxcut` maximises a cut, `qubo` minimises `s @ matrix @ s`, and
+    `qubo-max` maximises that."""
 
     kind: str
     matrix: Reals
@@ -43,6 +40,16 @@ class Problem:
     def qubo(cls, matrix: Any) -> Self:
         return cls("qubo", _square(matrix))
 
+    @classmethod
+    def of(cls, given: Any, as_: str) -> Self:
+        """A matrix, or a problem of that family, with the aim that `as_` names."""
+        kind = _kind(as_)
+        if isinstance(given, Problem):
+            if (given.kind == "maxcut") != (kind == "maxcut"):
+                raise InputError(f"a {given.kind} problem cannot be solved as {as_}")
+            return cls(kind, given.matrix)
+        return cls.maxcut(given) if kind == "maxcut" else replace(cls.qubo(given), kind=kind)
+
     @property
     def size(self) -> int:
         return len(self.matrix)
@@ -53,16 +60,27 @@ class Problem:
         return np.einsum("ij,ij->i", states @ self.matrix, other)
 
     def best(self, values: Reals) -> int:
-        return int(values.argmax() if self.kind == "maxcut" else values.argmin())
+        return int(values.argmin() if self.kind == "qubo" else values.argmax())
 
-    def network(self) -> tuple[Reals, Reals]:
-        """Weights and thresholds whose energy is the objective, or minus the cut, but shifted."""
+    def couplings(self) -> Reals:
+        """The symmetric `J` whose energy, `-s @ J @ s / 2`, is the objective but for a shift, and
+        negated if that is to be high. The spins are ±1, and one more, the last, is always +1."""
+        couplings = np.zeros((self.size + 1, self.size + 1))
+        pairs = couplings[:-1, :-1]
         if self.kind == "maxcut":
-            return -self.matrix / 2, np.zeros(self.size)
-        pairs = self.matrix + self.matrix.T
-        thresholds = pairs.sum(axis=1) / 4
-        np.fill_diagonal(pairs, 0)
-        return -pairs / 4, thresholds
+            np.multiply(self.matrix, -0.5, out=pairs)
+            return couplings
+        np.add(self.matrix, self.matrix.T, out=pairs)
+        pairs *= -0.25 if self.kind == "qubo" else 0.25
+        couplings[-1, :-1] = couplings[:-1, -1] = pairs.sum(axis=1)
+        np.fill_diagonal(couplings, 0)
+        return couplings
+
+
+def _kind(as_: str) -> str:
+    if (name := str(as_).lower()) not in KINDS:
+        raise InputError(f"a problem is solved as {', '.join(KINDS)}; not as '{as_}'")
+    return KINDS[name]
 
 
 def _square(values: Any) -> Reals:
@@ -78,96 +96,10 @@ def _square(values: Any) -> Reals:
     return matrix
 
 
-def read_problem(path: PathLike) -> Problem:
-    """A weighted edge list or a qbsolv file, told apart by the header."""
-    path = reading(path)
-    if not path.is_file():
-        raise InputError(f"{path} is no file; a problem is an edge list or a .qubo file")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB, the limit")
+def read_problem(path: PathLike, as_: str | None = None) -> Problem:
+    """With no `as_`, a graph is cut and a qbsolv file minimised."""
+    matrix, graph = read_matrix(Path(path), None if as_ is None else _kind(as_) == "maxcut")
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return _parse(_lines(file))
+        return Problem.of(matrix, as_ or ("maxcut" if graph else "qubo-min"))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _lines(file: Iterator[str]) -> Iterator[Line]:
-    separator = None
-    for number, line in enumerate(file, 1):
-        if "\0" in line:
-            raise InputError("it is not UTF-8 text; save it as that")
-        line = re.split("[#%]", line, maxsplit=1)[0].replace('"', " ").replace(";", " ")
-        if separator is None and line.strip()[:1].isdecimal():
-            # Where blanks or semicolons part the numbers, a comma may be a decimal mark.
-            separator = "," if re.match(r"\s*\d+\s*,", line) else " "
-        words = (line if separator == " " else line.replace(",", " ")).split()
-        if words and words[0].lower() != "c":
-            yield number, words
-
-
-def _parse(lines: Iterator[Line]) -> Problem:
-    for number, words in lines:
-        if [word.lower() for word in words[:2]] == ["p", "qubo"]:
-            if len(words) != 6 or not all(map(str.isdecimal, words[3:])):
-                raise InputError(f"line {number} must be 'p qubo 0 VARIABLES DIAGONALS COUPLERS'")
-            size, diagonals, couplers = map(_count, words[3:])
-            return Problem.qubo(_entries(lines, size, diagonals + couplers, first=0))
-        if words[0].isdecimal():
-            # A third number makes it an edge; the G-set has a file with a stray letter there.
-            if (
-                len(words) < 2
-                or not words[1].isdecimal()
-                or _numbers(words[2:3])
-                or words[0] == "0"
-            ):
-                raise InputError(
-                    f"line {number} is '{' '.join(words)[:60]}', but an edge list starts with "
-                    "its counts, 'NODES EDGES', and numbers its nodes from 1"
-                )
-            edges = _entries(lines, _count(words[0]), _count(words[1]), first=1)
-            return Problem.maxcut(edges + edges.T)
-    raise InputError("it has no header: 'NODES EDGES' for an edge list, or 'p qubo ...'")
-
-
-def _count(word: str) -> int:
-    return int(word[:20])
-
-
-def _numbers(words: list[str]) -> list[float]:
-    """The finite numbers that `words` spell, or none."""
-    try:
-        values = list(map(float, words))
-    except ValueError:
-        values = list(map(cells.lone_number, words))
-    return values if all(map(math.isfinite, values)) else []
-
-
-def _entries(lines: Iterator[Line], size: int, count: int, *, first: int) -> Reals:
-    """`count` lines of `i j weight` as a matrix; entries for one pair add up."""
-    if not 1 <= size <= MAX_NEURONS:
-        raise InputError(f"its header gives {size:,} nodes; a problem has 1 to {MAX_NEURONS:,}")
-    matrix, found = np.zeros((size, size)), 0
-    widths: dict[int, int] = {}
-    for number, words in lines:
-        values = _numbers(words) if len(words) in (2 + (first == 0), 3) else []
-        if not values or values[0] % 1 or values[1] % 1:
-            raise InputError(
-                f"line {number} is '{' '.join(words)[:60]}', but must be two nodes and a finite "
-                "weight, as in '1 2 0.5'"
-            )
-        widths.setdefault(len(values), number)
-        if len(widths) > 1:
-            raise InputError(f"line {widths[2]} has no weight, but line {widths[3]} has one")
-        i, j, weight = int(values[0]), int(values[1]), (*values, 1.0)[2]
-        if not (first <= i < size + first and first <= j < size + first):
-            raise InputError(
-                f"line {number} joins nodes {i} and {j}, but the header's nodes are numbered "
-                f"{first} to {size + first - 1}"
-            )
-        matrix[i - first, j - first] += weight
-        found += 1
-    if found != count:
-        cause = "the file is cut short" if found < count else "the header is missing or wrong"
-        raise InputError(f"its header promises {count:,} entries but {found:,} follow: {cause}")
-    return matrix

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from neurogate.boards.board import BOARDS
 from neurogate.boards.chip import Chip
+from neurogate.boards.host import load_seconds
 from neurogate.design import Design
 from neurogate.frontend.annealing import annealer
+from neurogate.frontend.dominance import Reduction
+from neurogate.frontend.finishing import finish
 from neurogate.frontend.problems import Problem, read_problem
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
@@ -26,10 +31,10 @@ MAX_STATE_VALUES = 1 << 25
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Values are those of the problem as it was given, whatever the hardware's rounding."""
+    """Each state is a local optimum of the problem as it was given, and is valued on that."""
 
     value: float
-    """The largest cut, or the lowest objective."""
+    """The largest cut, or the best objective."""
     state: Codes
     """Its 0/1 assignment."""
     values: Reals
@@ -38,15 +43,23 @@ class Solution:
     cycles: int | None
     """Of all reads, as counted or as worked out from the golden run. A board counts none."""
     design: Design
+    improved: int = 0
+    """How many reads the host changed, in finishing them."""
+    load_seconds: float | None = None
+    """With a board: the problem's way there over the link."""
 
     def facts(self) -> dict[str, Any]:
         whole = bool((self.values == np.rint(self.values)).all()) and abs(self.value) < 2**53
         values = self.values.astype(np.int64) if whole else self.values
         return {
             "value": int(self.value) if whole else self.value,
-            "hits": int(np.isclose(self.values, self.value, rtol=1e-12, atol=0).sum()),
+            "hits": int(
+                np.isclose(self.values, self.value, rtol=0 if whole else 1e-14, atol=0).sum()
+            ),
+            "improved": self.improved,
             **self.design.report,
             "cycles": self.cycles,
+            "load_seconds": self.load_seconds,
             "state": self.state,
             "values": values,
         }
@@ -54,8 +67,9 @@ class Solution:
 
 @guarded
 def solve(
-    problem: PathLike | Problem,
+    problem: PathLike | Problem | ArrayLike,
     *,
+    as_: str | None = None,
     reads: int | None = None,
     sweeps: int | None = None,
     seed: int = 0,
@@ -70,6 +84,7 @@ def solve(
 ) -> Solution:
     """Anneal `reads` times. `problem` is a file, `Problem.maxcut(W)` or `Problem.qubo(Q)`.
 
+    `as_` is "maxcut", "qubo-min" or "qubo-max", for a bare matrix or a file that leaves it open.
     Scale, sweeps and `temperatures` (the first and the last, in the objective's units) follow
     from the problem unless given. Reads begin at random, or at the rows of `starts` in turn. With
     `best_only` the chip runs them all from one start, and returns only the best.
@@ -77,7 +92,9 @@ def solve(
     if picture:
         check_picture(picture)
     if isinstance(problem, str | os.PathLike):
-        problem = read_problem(problem)
+        problem = read_problem(problem, as_)
+    elif as_ is not None:
+        problem = Problem.of(problem, as_)
     elif not isinstance(problem, Problem):
         raise InputError("a problem is a file, Problem.maxcut(weights) or Problem.qubo(matrix)")
     reads = DEFAULT_READS if reads is None else reads
@@ -85,7 +102,10 @@ def solve(
     if not 1 <= reads <= most:
         raise InputError(f"this problem takes 1 to {most:,} reads, not {reads:,}")
     sweeps = int(np.clip(2 * problem.size, 200, 1000)) if sweeps is None else sweeps
-    model = annealer(problem, sweeps=sweeps, seed=seed, bits=bits, temperatures=temperatures)
+    reduction = Reduction.of(problem)
+    model = annealer(
+        problem, sweeps=sweeps, seed=seed, bits=bits, temperatures=temperatures, reduction=reduction
+    )
     states = _starts(starts, 1 if best_only else reads, problem.size, seed)
     samples = model.samples(states, repeats=(reads - 1) * best_only)
 
@@ -98,13 +118,14 @@ def solve(
         golden = model.start().compute(samples) if isinstance(runner, Chip) else outcome
         cycles = int(plan.finish_cycles(golden)[-1])
 
-    states = model.states(outcome.codes)
+    read = model.states(outcome.codes)
+    states = finish(problem, reduction, read, sweeps, seed)
     values = problem.values(states)
     best = problem.best(values)
     if picture:
         from neurogate.hopfield_pictures import draw_annealing
 
-        draw_annealing(picture, problem, model, samples[best], values)
+        draw_annealing(picture, problem, reduction, model, samples[best], values)
     report = {
         "problem": problem.kind,
         "variables": problem.size,
@@ -113,8 +134,17 @@ def solve(
         "temperatures": [t * model.format.scale for t in model.schedule.temperatures],
         "bits": model.format.bits,
     }
-    design = Design(model, report)
-    return Solution(float(values[best]), states[best], values, states, cycles, design)
+    board = board or BOARDS.get(plan.target.name)
+    return Solution(
+        float(values[best]),
+        states[best],
+        values,
+        states,
+        cycles,
+        Design(model, report),
+        improved=int((states != read).any(axis=1).sum()),
+        load_seconds=load_seconds(plan, board.baud) if board else None,
+    )
 
 
 def _starts(given: Any, count: int, size: int, seed: int) -> Codes:

@@ -14,7 +14,11 @@ from neurogate.frontend.problems import Problem
 from neurogate.sampler import HopfieldSampler
 from tests.hopfields import OPTIMA as PUBLISHED
 
-OPTIMA = PUBLISHED | {"qubo/smallestTest.qubo": -2.5, "maxcut/G1.txt": 11624}
+OPTIMA = PUBLISHED | {
+    "qubo/smallestTest.qubo": -2.5,
+    "maxcut/chesapeake.mtx": 126,
+    "maxcut/G1.txt": 11624,
+}
 
 
 @pytest.fixture
@@ -27,6 +31,32 @@ def ring(tmp_path):
 @pytest.mark.parametrize("name", OPTIMA)
 def test_the_defaults_reach_the_best_known_value(cli, shared_data, name):
     assert cli("solve", shared_data / name, "--json").json["value"] == pytest.approx(OPTIMA[name])
+
+
+def test_a_triangle_with_a_diagonal_is_solved_only_as_told(cli, shared_data):
+    path = shared_data / "qubo/bqp50-1.sparse"
+    refused = cli("solve", path)
+    assert refused.status == 2 and "--as qubo-min" in refused.err
+    assert cli("solve", path, "--as", "qubo-min", "--json").json["value"] == -2098
+    assert neurogate.solve(path, as_="qubo-max").value == 5176
+
+
+def test_a_dimacs_graph_is_cut(cli, tmp_path):
+    """Mycielski's graph of 11 nodes: a ring of five, a shadow of each, and a hub."""
+    edges = [(i + 1, (i + 1) % 5 + 1) for i in range(5)] + [(i + 6, 11) for i in range(5)]
+    edges += [(i + 6, (i + step) % 5 + 1) for i in range(5) for step in (1, 4)]
+    (tmp_path / "graph.col").write_text(
+        "p edge 11 20\n" + "".join(f"e {i} {j}\n" for i, j in edges)
+    )
+    assert cli("solve", tmp_path / "graph.col", "--json").json["value"] == 16
+
+
+def test_the_time_to_load_a_board_is_that_of_the_bytes_on_its_link(cli, shared_data):
+    options = "solve", shared_data / "maxcut/G1.txt", "--reads", 1, "--sweeps", 1, "--json"
+    assert cli(*options).json["load_seconds"] is None
+    # 800 rows, padded to 1,024 weights of 2 bits; a byte is 10 bits at 3 Mbaud.
+    bare = 800 * 256 * 10 / 3e6
+    assert bare < cli(*options, "--board", "ulx3s-85f").json["load_seconds"] < 1.15 * bare
 
 
 def test_hardware_gives_the_same_reads_and_cycles(cli, ring, tmp_path):

@@ -10,13 +10,14 @@ from neurogate.frontend.problems import Problem, read_problem
 from neurogate.golden.errors import InputError
 
 PATH = "3 2\n1 2 1.5\n2 3 -2\n"
+MARKET = "%%MatrixMarket matrix "
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text):
+    def read(text, as_=None):
         (tmp_path / "problem").write_bytes(text.encode() if isinstance(text, str) else text)
-        return read_problem(tmp_path / "problem")
+        return read_problem(tmp_path / "problem", as_)
 
     return read
 
@@ -31,15 +32,63 @@ def read(tmp_path):
         PATH.replace(" ", ";"),
         PATH.replace(" ", ";").replace(".", ","),
         "3 2\n1.0 2.0 1.5\n2.0 3.0 −2.0\n",
-        "3 4\n1 2 1\n2 1 0.5\n2 2 9\n2 3 -2\n",
+        "3 3\n1 2 1\n2 1 0.5\n2 3 -2\n",
+        "c a path\np edge 3 2\nn 1 7\ne 1 2 1.5\ne 2 3 -2\n",
+        "p col 3 4\ne 1 2 1,5\ne 2 1 1,5\ne 2 3 -2\ne 3 2 -2\n",
+        MARKET + "coordinate real symmetric\n% a path\n3 3 2\n2 1 1.5\n3 2 -2\n",
+        MARKET + "coordinate real general\n3 3 4\n2 1 1.5\n1 2 1.5\n3 2 -2\n2 3 -2\n",
+        MARKET + "coordinate real general\n3 3 2\n1 2 1.5\n2 3 -2\n",
+        MARKET + "array real symmetric\n3 3\n0\n1.5\n0\n0\n-2\n0\n",
     ],
 )
-def test_edge_lists_as_people_save_them(read, text):
+def test_graphs_as_people_save_them(read, text):
     assert read(text).matrix.tolist() == [[0, 1.5, 0], [1.5, 0, -2], [0, -2, 0]]
 
 
-def test_edges_with_no_weight_count_one(read):
-    assert read("3 2\n1 2\n2 3\n").values(np.array([[0, 1, 0]])).tolist() == [2]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3 3\n1 2\n2 3\n3 3\n",
+        "p edge 3 2\ne 1 2\ne 2 1\ne 2 3\ne 3 2\n",
+        "p edge 3 4\ne 1 2\ne 2 1\ne 2 3\ne 3 2\n",
+        MARKET + "coordinate pattern symmetric\n3 3 3\n1 1\n2 1\n3 2\n",
+    ],
+)
+def test_edges_with_no_weight_count_one(read, text):
+    assert read(text).values(np.array([[0, 1, 0]])).tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2 3\n1 1 1\n1 2 4\n2 2 -3\n",
+        "2 4\n1 1 1\n1 2 4\n2 1 4\n2 2 -3\n",
+        MARKET + "coordinate integer symmetric\n2 2 3\n1 1 1\n2 1 4\n2 2 -3\n",
+        MARKET + "array real general\n2 2\n1\n4\n4\n-3\n",
+    ],
+)
+def test_weights_on_the_diagonal_need_an_aim(read, text):
+    with pytest.raises(InputError, match=r"on the diagonal.*--as maxcut, --as qubo-min"):
+        read(text)
+    states = np.array([[1, 0], [0, 1], [1, 1]])
+    for aim, best in (("qubo-min", 1), ("qubo-max", 2)):
+        problem = read(text, aim)
+        assert problem.values(states).tolist() == [1, -3, 6]
+        assert problem.best(problem.values(states)) == best
+    assert read(text, "maxcut").values(states)[2] == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "aim", "cause"),
+    [
+        ("p qubo 0 1 1 0\n0 0 1\n", "maxcut", "holds a QUBO"),
+        ("p edge 2 1\ne 1 2\n", "qubo-min", "holds a graph"),
+        (PATH, "qubo", "qubo-min, qubo-max"),
+    ],
+)
+def test_an_aim_that_does_not_suit_the_file_is_refused(read, text, aim, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, aim)
 
 
 def test_a_qubo_counts_each_coupler_once(read):
@@ -65,6 +114,13 @@ def test_a_qubo_counts_each_coupler_once(read):
         ("999999999 1\n1 2 1\n", "1 to 4,096"),
         ("p qubo 0 2 1 0\n2 2 1\n", "numbered 0 to 1"),
         ("p qubo 0 2\n", "p qubo 0 VARIABLES"),
+        ("p edge 3 2\ne 1 2\n", "cut short"),
+        ("p edge 3 2\ne 1 2 1\ne 2 1 5\n", "two weights"),
+        ("p cnf 3 1\n1 2 0\n", "DIMACS 'cnf'"),
+        (MARKET + "coordinate complex general\n", "real, integer or pattern"),
+        (MARKET + "coordinate real general\n2 3 0\n", "square"),
+        (MARKET + "coordinate real general\n2 2 2\n1 2 1\n2 1 5\n", "symmetric"),
+        (MARKET + "array real general\n2 2\n0\n1\n", "cut short"),
         (PATH.encode("utf-16"), "UTF-8"),
     ],
 )
@@ -94,7 +150,7 @@ def test_real_weights_are_rounded_finely():
     problem = Problem.maxcut(matrix + matrix.T)
     model = annealer(problem, sweeps=1)
     assert model.format.bits <= 12
-    assert np.abs(model.weights * model.format.scale - problem.network()[0]).max() < 0.005
+    assert np.abs(model.weights * model.format.scale - problem.couplings()[:-1, :-1]).max() < 0.005
 
 
 def test_a_sparse_graph_is_ordered_into_blocks_that_share_no_edge():

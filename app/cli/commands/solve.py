@@ -8,7 +8,13 @@ from neurogate.cli import console, options, values
 
 
 @click.command()
-@click.argument("problem", help="A weighted edge list, or a qbsolv .qubo file.")
+@click.argument("problem", help="An edge list, or a DIMACS, Matrix Market or qbsolv file.")
+@click.option(
+    "--as",
+    "as_",
+    metavar="AIM",
+    help="maxcut, qubo-min or qubo-max, where the file leaves it open.",
+)
 @options.whole("--reads", help="Independent tries; by default 100.")
 @options.whole("--sweeps", help="Of each read; by default 200 to 1,000, by size.")
 @options.seed
@@ -27,7 +33,7 @@ from neurogate.cli import console, options, values
 @options.lanes
 @options.as_json
 def command(output: Path | None, as_json: bool, **given: Any) -> None:
-    """Find a graph's largest cut, or a QUBO's lowest value."""
+    """Find a graph's largest cut, or a QUBO's best value."""
     solution = neurogate.solve(**given)
     if output:
         solution.design.save(output)
@@ -37,5 +43,10 @@ def command(output: Path | None, as_json: bool, **given: Any) -> None:
     else:
         state = "".join(map(str, solution.state))
         console.print_facts(
-            facts | {"value": f"{solution.value:.12g}", "state": state, "values": None}
+            facts
+            | {
+                "value": f"{solution.value:.{16 if solution.value.is_integer() else 14}g}",
+                "state": state,
+                "values": None,
+            }
         )
