@@ -43,3 +43,11 @@ def cli(capsys):
         return Finished(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+def pytest_sessionfinish(session):
+    """CI has every tool and all the data, so a skip there is a test that silently never runs."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("NEUROGATE_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nFailed: NEUROGATE_NO_SKIPS is set, and tests were skipped", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
