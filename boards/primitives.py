@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Instance, Module, Mux, Signal, Value, signed
 from amaranth.lib import memory
 
 from neurogate.boards.families import family_of
-from neurogate.boards.families.family import Bits, Block, widen
+from neurogate.boards.families.family import Bits, Block, integer, widen
 from neurogate.plan.layout import ceil_div, index_bits
 from neurogate.plan.memory import Bank, RamShape, banks, in_lut_ram
 from neurogate.plan.target import DspMode, Target
+from neurogate.rtl import stand_ins
 from neurogate.rtl.pipeline import broadcast, delay, wire
 from neurogate.rtl.primitives import Multipliers, Primitives, Ram
 
@@ -23,8 +24,10 @@ _BLOCKS_IN_REACH = 32
 class DspMultipliers(Multipliers):
     """Each DSP has its input and output registers on, and a register in the fabric behind."""
 
-    def __init__(self, *, target: Target, mode: DspMode, **sizes: int) -> None:
-        self._family, self._mode = family_of(target.family), mode
+    def __init__(
+        self, *, target: Target, mode: DspMode, marked: bool = False, **sizes: int
+    ) -> None:
+        self._family, self._mode, self._marked = family_of(target.family), mode, marked
         super().__init__(**sizes)
 
     def elaborate(self, platform: object) -> Module:
@@ -41,6 +44,8 @@ class DspMultipliers(Multipliers):
             )
             p = Signal(2 * bits * products, name=f"dsp{first}")
             self._family.dsp(m, self._mode, a, b, p)
+            if self._marked:
+                m.submodules += stand_ins.multiplier(a, b, p, products=products)
             for place, lane in enumerate(lanes):
                 product = p.word_select(place, 2 * bits)[: self.a_bits + self.b_bits]
                 m.d.comb += self.p[lane].eq(delay(m, product, name=f"product{lane}"))
@@ -88,8 +93,11 @@ def _add_shifted(m: Module, low: Value, high: Value, shift: int) -> Value:
 class BankedRam(Ram):
     """Exactly the blocks that `plan.memory.banks` counts; banks are chosen after they are read."""
 
-    def __init__(self, *, target: Target, shape: RamShape, init: Sequence[int] = ()) -> None:
+    def __init__(
+        self, *, target: Target, shape: RamShape, init: Sequence[int] = (), marked: bool = False
+    ) -> None:
         self._family, self._banks = family_of(target.family), banks(shape, target)
+        self._marked = marked
         blocks = sum(bank.count for bank in self._banks)
         self._far_flung = blocks > _BLOCKS_IN_REACH
         super().__init__(shape=shape, init=init)
@@ -148,17 +156,18 @@ class BankedRam(Ram):
             near = broadcast(m, self.w_en & self._holds(bank, self.w_addr), bank.count, name="near")
             grants = [enable.replicate(len(enables)) for enable in near]
         for index, (r_addr, w_addr, enables) in enumerate(zip(reads, writes, grants, strict=True)):
-            m.submodules[f"rows{bank.start}_{index}"] = make(
-                Block(
-                    shape=block,
-                    r_addr=widen(r_addr[:address_bits], address_bits),
-                    r_data=read[index],
-                    w_addr=widen(w_addr[:address_bits], address_bits),
-                    w_data=written.word_select(index, block.width),
-                    w_en=enables.word_select(index, block.width // block.grain),
-                    init=rows[:, index * block.width : (index + 1) * block.width],
-                )
+            pins = Block(
+                shape=block,
+                r_addr=widen(r_addr[:address_bits], address_bits),
+                r_data=read[index],
+                w_addr=widen(w_addr[:address_bits], address_bits),
+                w_data=written.word_select(index, block.width),
+                w_en=enables.word_select(index, block.width // block.grain),
+                init=rows[:, index * block.width : (index + 1) * block.width],
             )
+            m.submodules[f"rows{bank.start}_{index}"] = make(pins)
+            if self._marked:
+                m.submodules[f"mark{bank.start}_{index}"] = _mark(pins, filled=not shape.bulk)
         whole = wire(m, Cat(read), name="read")
         return Cat(whole[lane * pitch : lane * pitch + shape.lane_bits] for lane in lanes)
 
@@ -174,6 +183,12 @@ class BankedRam(Ram):
         )
         bits = np.unpackbits(packed.reshape(-1, size), axis=1, count=shape.width, bitorder="little")
         return bits.reshape(-1, shape.lanes, shape.lane_bits)
+
+
+def _mark(block: Block, *, filled: bool) -> Instance:
+    pins = {name: getattr(block, name) for name in ("r_addr", "r_data", "w_addr", "w_data", "w_en")}
+    contents = Const(integer(block.init), block.init.size) if filled else None
+    return stand_ins.ram(contents=contents, **pins)
 
 
 class LutRam(Ram):
@@ -207,19 +222,21 @@ class LutRam(Ram):
 
 
 class ChipPrimitives(Primitives):
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    """If they are `marked`, each of the chip's cells has one of `stand_ins` beside it."""
+
+    def __init__(self, target: Target, *, marked: bool = False) -> None:
+        self._target, self._marked = target, marked
 
     def multipliers(self, *, count: int, a_bits: int, b_bits: int) -> Multipliers:
         sizes = {"count": count, "a_bits": a_bits, "b_bits": b_bits}
         if mode := self._target.dsp_mode(a_bits, b_bits):
-            return DspMultipliers(target=self._target, mode=mode, **sizes)
+            return DspMultipliers(target=self._target, mode=mode, marked=self._marked, **sizes)
         return LogicMultipliers(**sizes)
 
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
         if in_lut_ram(shape, self._target):
             return LutRam(shape=shape, init=init)
-        return BankedRam(target=self._target, shape=shape, init=init)
+        return BankedRam(target=self._target, shape=shape, init=init, marked=self._marked)
 
 
 def primitives_for(target: Target) -> Primitives:

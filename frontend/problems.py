@@ -1,7 +1,6 @@
 """Optimisation problems."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from neurogate.frontend.problem_files import read_matrix
 from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
+from neurogate.golden.files import PathLike, reading
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import check_size
 
@@ -98,7 +97,7 @@ def _square(values: Any) -> Reals:
 
 def read_problem(path: PathLike, as_: str | None = None) -> Problem:
     """With no `as_`, a graph is cut and a qbsolv file minimised."""
-    matrix, graph = read_matrix(Path(path), None if as_ is None else _kind(as_) == "maxcut")
+    matrix, graph = read_matrix(reading(path), None if as_ is None else _kind(as_) == "maxcut")
     try:
         return Problem.of(matrix, as_ or ("maxcut" if graph else "qubo-min"))
     except InputError as error:

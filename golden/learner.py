@@ -65,6 +65,11 @@ def dither(phase: Any, shift: int) -> Any:
     return (phase << shift) >> PHASE_BITS
 
 
+def class_levels(kind: str) -> tuple[int, int]:
+    """The target codes of the wrong and the right class."""
+    return -ONE if kind == "tanh" else 0, ONE
+
+
 def rate_code(rate: float) -> int:
     code = round(rate * 2**RATE_FRACTION) if np.isfinite(rate) else -1
     if not 0 <= code <= WORD.high or (code == 0 and rate != 0):

@@ -8,15 +8,23 @@ from pathlib import Path
 from neurogate import plots
 from neurogate.design import Design
 from neurogate.exploring.trials import Choice, Study, Trial
-from neurogate.golden.files import PathLike, atomic_file, folder_to_write
+from neurogate.golden.files import PathLike, atomic_file
+from neurogate.golden.folders import atomic_folder, check_folder, is_ours
 from neurogate.plan.plan import digest
+
+_TABLE, _PLOT = "results.csv", "results.png"
+
+
+def _best(name: str) -> str:
+    return f"best/{name}.ng"
 
 
 class Folder:
     """Trials lie under a hash of the study, so other data or options never reuse them."""
 
-    def __init__(self, path: PathLike, study: Study) -> None:
-        self.path = folder_to_write(path)
+    def __init__(self, path: PathLike, study: Study, trials: list[Trial]) -> None:
+        check_folder(path, [_TABLE, _PLOT, *(_best(trial.name) for trial in trials)])
+        self.path = Path(path)
         self.trials = self.path / "trials" / digest(study).hex()
 
     def recall(self, trial: Trial) -> list[Choice] | None:
@@ -35,32 +43,30 @@ class Folder:
             scratch.write_text(json.dumps([asdict(choice) for choice in choices]))
 
     def keep_best(self, names: set[str]) -> list[Path]:
-        """An earlier run's best go, but only those that still lie among the trials."""
-        folder = self.path / "best"
-        for old in folder.glob("*.ng"):
-            twins = (one for one in self.path.glob("trials/*/*.ng") if one.name == old.name)
-            if old.stem not in names and any(one.read_bytes() == old.read_bytes() for one in twins):
-                old.unlink()
-        for name in names:
-            with atomic_file(folder / f"{name}.ng") as scratch:
-                scratch.write_bytes((self.trials / f"{name}.ng").read_bytes())
-        return [folder / f"{name}.ng" for name in sorted(names)]
+        """An earlier run's best go, but only those that are still as we wrote them."""
+        earlier = {old.stem for old in self.path.glob(_best("*"))} - names
+        beaten = [self.path / _best(name) for name in earlier if is_ours(self.path, _best(name))]
+        with atomic_folder(self.path) as folder:
+            (folder / "best").mkdir()
+            for name in names:
+                (folder / _best(name)).write_bytes((self.trials / f"{name}.ng").read_bytes())
+        for old in beaten:
+            old.unlink()
+        return [self.path / _best(name) for name in sorted(names)]
 
     def write_table(self, choices: list[Choice], best: list[Choice]) -> Path:
-        path = self.path / "results.csv"
-        with atomic_file(path) as scratch, scratch.open("w", newline="") as file:
+        with atomic_folder(self.path) as folder, (folder / _TABLE).open("w", newline="") as file:
             writer = csv.DictWriter(file, [*(field.name for field in fields(Choice)), "best"])
             writer.writeheader()
             writer.writerows(asdict(choice) | {"best": choice in best} for choice in choices)
-        return path
+        return self.path / _TABLE
 
     def draw(self, choices: list[Choice], best: list[Choice], board: str) -> Path:
-        path = self.path / "results.png"
         views = {
             "logic cells (estimated)": lambda choice: choice.lut,
             "samples per second and MHz": lambda choice: 1e6 / choice.cycles_per_sample,
         }
-        with plots.drawing(path, 11, 4.5) as figure:
+        with atomic_folder(self.path) as folder, plots.drawing(folder / _PLOT, 11, 4.5) as figure:
             from matplotlib import colormaps
 
             colours = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
@@ -87,4 +93,4 @@ class Folder:
             figure.axes[0].set_ylabel(choices[0].measure)
             figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
             figure.suptitle(f"Designs that fit the {board}")
-        return path
+        return self.path / _PLOT

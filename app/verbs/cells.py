@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Unpack
 
 from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.golden.files import PathLike, reading
-from neurogate.golden.folders import atomic_folder
 from neurogate.golden.progress import task
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export import cells
-from neurogate.rtl.export.bundle import learns, make_bundle
-from neurogate.rtl.export.paperwork import trial_run
+from neurogate.rtl.export.bundle import Bundle
+from neurogate.rtl.export.testbench import learns, trial_run
 from neurogate.sim.power_up import POWER_UP_STATES, check_gates
 from neurogate.verbs.hardware import Hardware, plan_hardware
-from neurogate.verbs.verilog import DEFAULT_NAME, for_a_chip
+from neurogate.verbs.verilog import for_a_chip
 
 if TYPE_CHECKING:
     from neurogate.design import Design
@@ -57,24 +56,22 @@ def build_cells(
         )
     plan, _ = plan_hardware(design.model, **for_a_chip(design, hardware))
     _refuse_huge(plan)
-    name, loads = DEFAULT_NAME, learns(plan)
-    with atomic_folder(output) as folder, tempfile.TemporaryDirectory() as scratch:
+    bundle = Bundle(plan, bus=learns(plan))
+    name = bundle.module
+    made = f"{name}_cells.v", "yosys.log"
+    bundle.check_folder(output, made)
+    with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         (work / cells.LIBRARY).write_text(Path(liberty).read_text("utf-8-sig", "replace"), "utf-8")
         with task("Mapping to standard cells"):
-            files = make_bundle(plan, name, bus=loads).files
-            (work / f"{name}.v").write_text(files[f"{name}.v"], "utf-8")
+            (work / f"{name}.v").write_text(bundle.verilog, "utf-8")
             try:
                 mapped = cells.map_to_cells(work, name)
             except InputError as error:
                 raise InputError(f"{liberty} is no use as a Liberty library: {error}") from None
         codes, flags, _ = trial_run(plan, _CHECK_CYCLES)
-        check_gates(cells.as_and_gates(work, name), plan, codes, flags, load=loads)
-        files |= {
-            file: (work / file).read_text("utf-8") for file in (f"{name}_cells.v", "yosys.log")
-        }
-        for file, text in files.items():
-            (folder / file).write_text(text, "utf-8", newline="\n")
+        check_gates(cells.as_and_gates(work, name), plan, codes, flags, load=bundle.bus)
+        bundle.write(output, {file: (work / file).read_text("utf-8") for file in made})
     return CellsBuild(
         netlist=Path(output, f"{name}_cells.v"),
         engine=plan.engine,

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurogate.golden.errors import CheckFailed
-from neurogate.golden.files import PathLike, atomic_file
+from neurogate.golden.files import PathLike
+from neurogate.golden.folders import atomic_folder, check_folder
 from neurogate.guard import guarded
-from neurogate.verbs.hardware import Hardware
+from neurogate.verbs.hardware import Hardware, plan_hardware
 
 if TYPE_CHECKING:
     from neurogate.design import Design
@@ -31,16 +32,25 @@ def demo(output: PathLike = "neurogate-demo") -> Demo:
     """Train a 64-32-10 network, verify it, and leave it as Verilog and an iCEBreaker bitstream."""
     from sklearn.datasets import load_digits
 
+    from neurogate.rtl.export.bundle import Bundle
     from neurogate.sim.compiler import find_compiler
+    from neurogate.verbs.build import check_build_folder
     from neurogate.verbs.train import train
 
     folder = Path(output)
+    check_folder(folder, ("digits.csv", "digits.ng"))
     x, y = map(np.asarray, load_digits(return_X_y=True))
     design = train((x, y), hidden=(32,), bits=8)
-    with atomic_file(folder / "digits.csv") as scratch:
+    plan, board = plan_hardware(design.model, **_HARDWARE)
+    assert board
+    Bundle(plan).check_folder(folder / "verilog")
+    check_build_folder(folder / "icebreaker", board)
+    with atomic_folder(folder) as scratch:
         header = ",".join([*(f"pixel{index}" for index in range(x.shape[1])), "label"])
-        np.savetxt(scratch, np.column_stack([x, y]), "%d", ",", header=header, comments="")
-    design.save(folder / "digits.ng")
+        np.savetxt(
+            scratch / "digits.csv", np.column_stack([x, y]), "%d", ",", header=header, comments=""
+        )
+        design.save(scratch / "digits.ng")
 
     verification = design.verify(x if find_compiler() else x[:10], **_HARDWARE)
     if verification.mismatches:

@@ -91,7 +91,8 @@ def explore(
             test = samples.read_alike(test)
         study = Study(chip, samples, test, None, Activation(activation).kind, seed)
         trials = _training_trials(study, hidden, bits)
-    folder, trials = Folder(output, study), list(dict.fromkeys(trials))
+    trials = list(dict.fromkeys(trials))
+    folder = Folder(output, study, trials)
     choices, resumed = _run(study, trials, folder, jobs, scheduler)
     if not choices:
         raise DoesNotFit(f"no trial fits the {chip.name}; try fewer --bits or a larger board")

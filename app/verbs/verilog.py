@@ -1,21 +1,19 @@
 """Hand a design over as Verilog."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from neurogate.boards.primitives import ChipPrimitives
 from neurogate.golden.files import PathLike
-from neurogate.golden.folders import atomic_folder
 from neurogate.golden.progress import task
 from neurogate.guard import guarded
-from neurogate.rtl.export.bundle import make_bundle
+from neurogate.rtl.export.bundle import DEFAULT_NAME, Bundle
 from neurogate.verbs.hardware import Hardware, plan_hardware
 
 if TYPE_CHECKING:
     from neurogate.design import Design
 
-DEFAULT_NAME = "neurogate_top"
 _TINY_TAPEOUT_MHZ = 50
 
 
@@ -53,23 +51,25 @@ def verilog(
     bus: bool = False,
     tinytapeout: bool = False,
     period: int | None = None,
+    portable: bool = False,
     **hardware: Unpack[Hardware],
 ) -> Export:
     """Write the module `name`, its data sheet and its self-checking testbench into `output`.
 
     The ports are AXI4-Stream; `bus` adds the addressed port. `tinytapeout` gives Tiny Tapeout's
     instead, and `period` parallel ports with a timer that takes a sample every so many cycles.
+    With a `board` it holds that chip's own DSPs and RAM blocks, unless it is to be `portable`.
     """
     if tinytapeout:
         hardware = for_a_chip(design, hardware, _TINY_TAPEOUT_MHZ)
-    plan, _ = plan_hardware(design.model, **hardware)
-    with atomic_folder(output) as folder, task("Writing Verilog"):
-        bundle = make_bundle(plan, name, bus=bus, tinytapeout=tinytapeout, period=period)
-        for file, text in bundle.files.items():
-            (folder / file).write_text(text, "utf-8", newline="\n")
+    plan, board = plan_hardware(design.model, **hardware)
+    own_cells = board is not None and not (portable or tinytapeout)
+    chip = ChipPrimitives(plan.target, marked=True) if own_cells else None
+    bundle = Bundle(plan, name, bus, tinytapeout, period, hardware.get("mhz"), chip)
+    bundle.check_folder(output)
+    with task("Writing Verilog"):
+        bundle.write(output)
     module, tiles = bundle.module, bundle.tiles
-    if module not in (name, f"tt_um_{name}"):
-        logging.getLogger("neurogate").info("%r cannot name the module, so it is %s", name, module)
     return Export(
         module,
         *(Path(output, f"{module}{ending}") for ending in (".v", "_tb.v", ".md")),

@@ -10,7 +10,7 @@ from neurogate.frontend.data import Dataset
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Format, Reals
-from neurogate.golden.learner import BIAS, ONE, VALUE_FRACTION, WORD, Learner
+from neurogate.golden.learner import BIAS, ONE, VALUE_FRACTION, WORD, Learner, class_levels
 from neurogate.golden.narrowing import Narrowing, Rounding
 from neurogate.golden.network import Layer
 from neurogate.golden.tables import Table
@@ -64,11 +64,6 @@ def real_layers(learner: Learner) -> list[RealLayer]:
         (layer.weights.astype(float) * scale, layer.biases * scale / ONE, layer.activation.kind)
         for layer in learner.network.layers
     ]
-
-
-def class_levels(kind: str) -> tuple[int, int]:
-    """The target codes of the wrong and the right class."""
-    return -ONE if kind == "tanh" else 0, ONE
 
 
 def target_codes(learner: Learner, y: NDArray) -> Codes:

@@ -8,10 +8,18 @@ import numpy as np
 
 from neurogate.frontend.cells import label_type
 from neurogate.frontend.data import Dataset
-from neurogate.frontend.learning.formats import VALUE, RealLayer, class_levels, fixed_layers
+from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Coding, Format, Reals
-from neurogate.golden.learner import ONE, RATE_FRACTION, WORD, Learner, Rule, rate_code
+from neurogate.golden.learner import (
+    ONE,
+    RATE_FRACTION,
+    WORD,
+    Learner,
+    Rule,
+    class_levels,
+    rate_code,
+)
 from neurogate.golden.network import Network
 
 _SAMPLED_ROWS = 4096

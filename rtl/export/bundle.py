@@ -1,31 +1,33 @@
 """All the files of an export."""
 
+import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
-from neurogate.golden.design import Flag
+from filelock import FileLock
+
+from neurogate.golden.circuit import Circuit
 from neurogate.golden.errors import InputError
+from neurogate.golden.files import PathLike
+from neurogate.golden.folders import atomic_folder, check_folder
+from neurogate.plan.layout import Region
 from neurogate.plan.plan import Plan
-from neurogate.rtl.export import paperwork
+from neurogate.rtl.export import testbench
+from neurogate.rtl.export.datasheet import datasheet
 from neurogate.rtl.export.names import legal
 from neurogate.rtl.export.netlist import Netlist
+from neurogate.rtl.export.templates import render
 from neurogate.rtl.export.tiles import Tiles, estimate_tiles, refuse_hopeless
 from neurogate.rtl.export.tops import AxiStream, Timed, TinyTapeout, Top
 from neurogate.rtl.export.writer import write_module
-from neurogate.rtl.tools import collection_paused
+from neurogate.rtl.primitives import Primitives
+from neurogate.rtl.tools import cache_folder, collection_paused
 
+DEFAULT_NAME = "neurogate_top"
 LONGEST_PERIOD = 10**8
-
-
-@dataclass(frozen=True)
-class Bundle:
-    module: str
-    files: dict[str, str]
-    tiles: Tiles | None
-
-
-def learns(plan: Plan) -> bool:
-    """Whether samples can change the contents, which must then be memory and not logic."""
-    return bool((paperwork.trial_run(plan)[1] & Flag.LEARN).any())
+_STEP_TOLERANCE = 0.001
 
 
 def shortest_period(plan: Plan) -> int:
@@ -33,66 +35,183 @@ def shortest_period(plan: Plan) -> int:
     return 1 if plan.cycles_per_sample == 1 else plan.latency_cycles + plan.rest_cycles
 
 
-@collection_paused()
-def make_bundle(
-    plan: Plan,
-    name: str,
-    *,
-    bus: bool = False,
-    tinytapeout: bool = False,
-    period: int | None = None,
-) -> Bundle:
-    if bus + tinytapeout + (period is not None) > 1:
-        raise InputError("--bus, --tinytapeout and --period each choose the ports; give one")
-    steady = paperwork.is_steady(plan)
-    top = _top(plan, bus, tinytapeout, period, steady)
-    name = legal(f"tt_um_{name.removeprefix('tt_um_')}" if tinytapeout else name)
-    if name in top.pins():
-        name += "_top"
+@dataclass(frozen=True)
+class Bundle:
+    """`chip` makes the multipliers and memories of a chip's own cells; with none they are portable.
 
-    netlist = Netlist(top, optional=("s_axis_tuser",))
-    comment = f"Written by neurogate: the {plan.engine} engine. {name}.md describes the ports."
-    verilog = write_module(netlist, name, comment)
-    tiles = estimate_tiles(verilog) if tinytapeout else None
-    ports = {"has_bus": bus, "tinytapeout": tinytapeout}
-    if period is None:
-        has_flags = tinytapeout or any(port.name == "s_axis_tuser" for port in netlist.ports)
-        bench = paperwork.stream_bench(plan, name, has_flags=has_flags, **ports)
-    else:
-        bench = paperwork.timed_bench(plan, name, period)
-    sheet = paperwork.datasheet(
-        plan, name=name, ports=netlist.ports, period=period, steady=steady, tiles=tiles, **ports
-    )
-    files = {f"{name}.v": verilog, f"{name}.md": sheet, **bench}
-    if tiles:
-        files[f"{name}_info.yaml"] = paperwork.render("info.yaml", name=name, tiles=tiles)
-    return Bundle(name, files, tiles)
+    `mhz` is the clock that the user named.
+    """
 
+    plan: Plan
+    name: str = DEFAULT_NAME
+    bus: bool = False
+    tinytapeout: bool = False
+    period: int | None = None
+    mhz: float | None = None
+    chip: Primitives | None = None
 
-def _top(plan: Plan, bus: bool, tinytapeout: bool, period: int | None, steady: bool) -> Top:
-    if tinytapeout:
-        if learns(plan):
-            raise InputError(
-                "a design that learns needs its first weights loaded, and Tiny Tapeout's ports "
-                "cannot do that; export the network that it has learned"
+    @cached_property
+    def module(self) -> str:
+        name = legal(f"tt_um_{self.name.removeprefix('tt_um_')}" if self.tinytapeout else self.name)
+        # With those endings its file would be another module's testbench or netlist.
+        taken = name in self._top.pins() or name.endswith(("_tb", "_cells"))
+        return f"{name}_top" if taken else name
+
+    @cached_property
+    def verilog(self) -> str:
+        engine = f"the {self.plan.engine} engine"
+        comment = f"Written by neurogate: {engine}. {self.module}.md describes the ports."
+        with collection_paused():
+            return write_module(self._netlist, self.module, comment)
+
+    @cached_property
+    def tiles(self) -> Tiles | None:
+        return estimate_tiles(self.verilog) if self.tinytapeout else None
+
+    def check_folder(self, output: PathLike, more: Iterable[str] = ()) -> None:
+        """Refuse a folder in which the export, or `more` files, would replace the user's."""
+        endings = (".v", "_tb.v", ".md", *["_info.yaml"] * self.tinytapeout)
+        vectors = ("samples", "expected", *["contents"] * self._has_bus)
+        vectors += ("load",) * bool(self._unfilled)
+        prefix = self._vector_prefix(output)
+        names = [self.module + ending for ending in endings]
+        check_folder(output, [*names, *(f"{prefix}{name}.hex" for name in vectors), *more])
+
+    def write(self, output: PathLike, more: Mapping[str, str] | None = None) -> None:
+        """The export, and `more` files by name, all at once."""
+        texts = {f"{self.module}.v": self.verilog, **(more or {})}
+        if self.tiles:
+            info = render("info.yaml", name=self.module, tiles=self.tiles)
+            texts[f"{self.module}_info.yaml"] = info
+        # Two exports at once must not both find the vectors' plain names free.
+        with FileLock(cache_folder("locks") / "export.lock"), atomic_folder(output) as folder:
+            prefix = self._vector_prefix(output)
+            texts |= {f"{self.module}.md": self._datasheet(prefix), **self._testbench(prefix)}
+            for name, text in texts.items():
+                (folder / name).write_text(text, "utf-8", newline="\n")
+        self._give_notes(prefix)
+
+    def _vector_prefix(self, output: PathLike) -> str:
+        """The vectors carry the module's name where another testbench reads the plain ones."""
+        benches = filter(Path.is_file, Path(output).glob("*_tb.v"))
+        others = (bench for bench in benches if bench.name != f"{self.module}_tb.v")
+        shared = any(b'"expected.hex"' in bench.read_bytes() for bench in others)
+        return f"{self.module}_" if shared else ""
+
+    def _testbench(self, prefix: str) -> dict[str, str]:
+        if self.period is not None:
+            return testbench.timed_bench(self.plan, self.module, prefix, self.period)
+        ports = [port.name for port in self._netlist.ports]
+        return testbench.stream_bench(
+            self.plan,
+            self.module,
+            prefix,
+            has_flags=self.tinytapeout or "s_axis_tuser" in ports,
+            has_bus=self._has_bus,
+            tinytapeout=self.tinytapeout,
+            unfilled=self._unfilled,
+        )
+
+    def _datasheet(self, prefix: str) -> str:
+        return datasheet(
+            self.plan,
+            name=self.module,
+            ports=self._netlist.ports,
+            period=self.period,
+            needed_mhz=self._needed_mhz,
+            steady=self._steady,
+            tiles=self.tiles,
+            has_bus=self._has_bus,
+            tinytapeout=self.tinytapeout,
+            chip_cells=self._netlist.chip_cell_counts,
+            load_file=f"{prefix}load.hex" if self._unfilled else None,
+        )
+
+    def _give_notes(self, prefix: str) -> None:
+        note = logging.getLogger("neurogate").info
+        if self.module not in (self.name, f"tt_um_{self.name}"):
+            note("%r cannot name the module, so it is %s", self.name, self.module)
+        if self._needed_mhz and not self.mhz:
+            note("the circuit keeps its time step only at a clock of %.6g MHz", self._needed_mhz)
+        if self._unfilled:
+            note(
+                "the weights lie in SPRAM, which no bitstream can fill: the module takes no sample "
+                "until %sload.hex is written to its bus port. --portable builds them in",
+                prefix,
             )
-        refuse_hopeless(plan)
-        return TinyTapeout(plan)
-    if period is not None:
-        if not steady:
+
+    @cached_property
+    def _netlist(self) -> Netlist:
+        return Netlist(self._top, optional=("s_axis_tuser",))
+
+    @cached_property
+    def _steady(self) -> bool:
+        return testbench.is_steady(self.plan)
+
+    @property
+    def _unfilled(self) -> list[Region]:
+        """What must be loaded after power-up."""
+        return [region for region in self.plan.regions if region.volatile and self.chip]
+
+    @property
+    def _has_bus(self) -> bool:
+        return self.bus or bool(self._unfilled)
+
+    @property
+    def _needed_mhz(self) -> float | None:
+        """The clock at which a period lasts a circuit's time step, if it has one."""
+        model = self.plan.model
+        if not (self.period and isinstance(model, Circuit)):
+            return None
+        # A description that states no step gets one of a second, which then means nothing.
+        timed = model.step != 1 or any(group.dynamics.kind != "none" for group in model.groups)
+        return self.period / model.step / 1e6 if timed else None
+
+    @cached_property
+    def _top(self) -> Top:
+        plan = self.plan
+        if self.bus + self.tinytapeout + (self.period is not None) > 1:
+            raise InputError("--bus, --tinytapeout and --period each choose the ports; give one")
+        if self.tinytapeout:
+            if testbench.learns(plan):
+                raise InputError(
+                    "a design that learns needs its first weights loaded, and Tiny Tapeout's ports "
+                    "cannot do that; export the network that it has learned"
+                )
+            refuse_hopeless(plan)
+            return TinyTapeout(plan)
+        if self.period is not None:
+            self._check_period(self.period)
+            return Timed(plan, self.chip, period=self.period, learns=testbench.learns(plan))
+        if self.bus and not plan.contents():
+            raise InputError(
+                f"the {plan.engine} engine holds nothing to load here, so it has no --bus; "
+                "the folded engine's weights can be replaced"
+            )
+        last = testbench.words_to_load(plan, self._unfilled)[-1][0] if self._unfilled else None
+        return AxiStream(plan, self.chip, bus=self._has_bus, loaded_at=last)
+
+    def _check_period(self, period: int) -> None:
+        if not self._steady:
             raise InputError(
                 "this design's time depends on its samples, so no --period is safe; "
                 "export it with stream ports"
             )
-        if not shortest_period(plan) <= period <= LONGEST_PERIOD:
+        if not shortest_period(self.plan) <= period <= LONGEST_PERIOD:
             raise InputError(
-                f"this hardware takes a --period of {shortest_period(plan):,} to "
+                f"this hardware takes a --period of {shortest_period(self.plan):,} to "
                 f"{LONGEST_PERIOD:,} cycles, not {period:,}"
             )
-        return Timed(plan, period=period)
-    if bus and not plan.contents():
-        raise InputError(
-            f"the {plan.engine} engine holds nothing to load here, so it has no --bus; "
-            "the folded engine's weights can be replaced"
-        )
-    return AxiStream(plan, bus=bus)
+        if self._unfilled:
+            raise InputError(
+                "on this chip the weights lie in SPRAM, and --period has no port to load them "
+                "through; export it with stream ports, or add --portable to build them in"
+            )
+        mhz, needed = self.mhz, self._needed_mhz
+        if mhz and needed and abs(mhz / needed - 1) > _STEP_TOLERANCE:
+            raise InputError(
+                f"{period:,} cycles at {mhz:g} MHz last {period / mhz / 1e6:.6g} s, but the "
+                f"circuit's step is {period / needed / 1e6:.6g} s; a step is "
+                f"{period * mhz / needed:.9g} cycles of that clock, and this --period needs "
+                f"--mhz {needed:.6g}"
+            )

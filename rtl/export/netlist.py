@@ -3,13 +3,14 @@
 import json
 import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurogate.rtl import blank
+from neurogate.golden.errors import InputError
+from neurogate.rtl import blank, stand_ins
 from neurogate.rtl.export.operators import Bits, Cell, parameter
 from neurogate.rtl.tools import run_yosys, to_rtlil
 
@@ -42,7 +43,10 @@ class Port:
 
 
 class Netlist:
-    """An input in `optional` is left out if nothing reads it."""
+    """An input in `optional` is left out if nothing reads it.
+
+    `chip_cells` are a chip's own, and `marks` say what they do; `cells` are all the others.
+    """
 
     def __init__(self, top: Any, optional: tuple[str, ...] = ()) -> None:
         with tempfile.TemporaryDirectory() as name:
@@ -51,7 +55,8 @@ class Netlist:
             run_yosys(SIMPLIFY + "write_json top.json", folder)
             module = json.loads((folder / "top.json").read_text())["modules"]["top"]
         self.cells: dict[str, Cell] = dict(sorted(module["cells"].items(), key=_natural))
-        self._contents = top.primitives.contents
+        self._contents = top.blanks.contents
+        self.for_chip = top.chip is not None
         for cell in self.cells.values():
             if cell["type"] == blank.CELL:
                 cell["type"] = "$mem_v2"
@@ -65,6 +70,15 @@ class Netlist:
         read |= {bit for port in ports if not port.is_input for bit in port.bits}
         self.ports = [p for p in ports if p.name not in optional or not read.isdisjoint(p.bits)]
 
+        self.marks = self._take(lambda cell: cell["type"] in stand_ins.KINDS)
+        marked = {bit for mark in self.marks.values() for bit in mark["connections"]["output"]}
+        self.chip_cells = self._take(
+            lambda cell: (
+                not cell["type"].startswith("$") and not marked.isdisjoint(_connected(cell))
+            )
+        )
+        self._check_timing()
+
         self._initial: dict[int | str, str] = {}
         self._names: dict[int | str, list[tuple[str, dict[str, Any], int]]] = defaultdict(list)
         for name, wire in module["netnames"].items():
@@ -73,6 +87,35 @@ class Netlist:
             if not re.search(r"(^|\.)\\?\$", name):
                 for place, bit in enumerate(wire["bits"]):
                     self._names[bit].append((name, wire, place))
+
+    def _take(self, wanted: Callable[[Cell], bool]) -> dict[str, Cell]:
+        return {name: self.cells.pop(name) for name, cell in [*self.cells.items()] if wanted(cell)}
+
+    def _check_timing(self) -> None:
+        """The writer knows one kind of storage: that which follows the rising edge of `clk`."""
+        (clock,) = next(port.bits for port in self.ports if port.name == "clk")
+        for name, cell in (self.cells | self.marks).items():
+            pins, place = cell["connections"], scope_of(name) or "the top"
+            clocks = [bit for pin in ("CLK", "WR_CLK", "clk") for bit in pins.get(pin, ())]
+            edges = (
+                cell["parameters"].get(key, "1") for key in ("CLK_POLARITY", "WR_CLK_POLARITY")
+            )
+            if any(bit != clock for bit in clocks):
+                problem = "a second clock"
+            elif clocks and "0" in "".join(edge[-len(clocks) :] for edge in edges):
+                problem = "a falling edge"
+            elif pins.keys() & {"ARST", "ALOAD", "SET"}:
+                problem = "an asynchronous reset"
+            else:
+                continue
+            raise InputError(
+                f"{place} has {problem}; Verilog is written only for logic on the rising edge of "
+                "clk, with synchronous resets"
+            )
+
+    @property
+    def chip_cell_counts(self) -> Counter[str]:
+        return Counter(sorted(cell["type"] for cell in self.chip_cells.values()))
 
     def initial(self, bits: Bits) -> Bits | None:
         """A register's value at power-up, if it has one."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from neurogate.golden.errors import InputError
+
 Bits = list[int | str]
 """As yosys writes them, lowest first: the number of a net, or "0", "1" or "x"."""
 Cell = dict[str, Any]
@@ -34,6 +36,8 @@ def parameter(cell: Cell, name: str) -> int:
 
 def expression(cell: Cell) -> Expression:
     kind, pins = cell["type"], cell["connections"]
+    if not kind.startswith("$") or "Y" not in pins:
+        raise _no_form(kind)
     width = len(pins["Y"])
     if kind in ("$mux", "$pmux"):
         arms = [([s], pins["B"][k * width : (k + 1) * width]) for k, s in enumerate(pins["S"])]
@@ -73,9 +77,13 @@ def expression(cell: Cell) -> Expression:
         template = _binary(_ORDER[kind], signed) if kind in _ORDER else _binary(_EQUALITY[kind])
         operands = [sized("A", size), sized("B", size)]
     else:
-        raise NotImplementedError(f"the cell {kind} has no Verilog form")
+        raise _no_form(kind)
     padded = template if width == 1 else f"{{{{{width - 1}'d0, {template}}}}}"
     return Expression(padded, operands, width)
+
+
+def _no_form(kind: str) -> InputError:
+    return InputError(f"the cell {kind} has no form in our Verilog")
 
 
 def _binary(operator: str, signed: int = 0) -> str:

@@ -2,23 +2,39 @@
 
 from typing import Any
 
-from amaranth.hdl import Cat, ClockDomain, ClockSignal, Module, Mux, ResetSignal, Signal
+from amaranth.hdl import (
+    Cat,
+    ClockDomain,
+    ClockSignal,
+    Const,
+    Module,
+    Mux,
+    ResetSignal,
+    Signal,
+    Value,
+)
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from neurogate.golden.design import FLAG_BITS
+from neurogate.golden.design import FLAG_BITS, Flag
 from neurogate.plan.layout import WORD_BITS, Layout
 from neurogate.plan.plan import Plan
 from neurogate.rtl.blank import BlankPrimitives
 from neurogate.rtl.export.gearbox import Join, Split, position
 from neurogate.rtl.ports import EngineBase, make_engine
+from neurogate.rtl.primitives import Primitives
 
 
 class Top(wiring.Component):
-    """An engine, preloaded, behind flat pins that include its clock and reset."""
+    """An engine, preloaded, behind flat pins that include its clock and reset.
 
-    def __init__(self, plan: Plan, members: dict[str, wiring.Member]) -> None:
-        self.plan, self.primitives = plan, BlankPrimitives()
+    With a `chip`'s primitives, volatile regions start empty.
+    """
+
+    def __init__(
+        self, plan: Plan, members: dict[str, wiring.Member], chip: Primitives | None = None
+    ) -> None:
+        self.plan, self.chip, self.blanks = plan, chip, BlankPrimitives()
         super().__init__({"clk": In(1), **members})
 
     def __getattr__(self, name: str) -> Any:
@@ -31,15 +47,29 @@ class Top(wiring.Component):
         m = Module()
         m.domains.sync = ClockDomain()
         m.d.comb += [ClockSignal().eq(self.clk), ResetSignal().eq(reset)]
-        engine: Any = make_engine(self.plan, primitives=self.primitives)
+        filled = [
+            region.name for region in self.plan.regions if not (self.chip and region.volatile)
+        ]
+        engine: Any = make_engine(self.plan, primitives=self.chip or self.blanks, preload=filled)
         m.submodules.engine = engine
         return m, engine
 
 
 class AxiStream(Top):
-    """With `bus`, the addressed port is brought out too."""
+    """With `bus`, the addressed port is brought out too.
 
-    def __init__(self, plan: Plan, *, bus: bool = False) -> None:
+    No sample is taken until the address `loaded_at`, if there is one, has been written.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        chip: Primitives | None = None,
+        *,
+        bus: bool = False,
+        loaded_at: int | None = None,
+    ) -> None:
+        self._loaded_at = loaded_at
         members = {
             "rst": In(1),
             "s_axis_tdata": In(8 * plan.sample.beat_bytes),
@@ -57,16 +87,17 @@ class AxiStream(Top):
         self._answers = {"ready": 1, "r_data": WORD_BITS} if bus else {}
         members |= {f"bus_{name}": In(bits) for name, bits in self._requests.items()}
         members |= {f"bus_{name}": Out(bits) for name, bits in self._answers.items()}
-        super().__init__(plan, members)
+        super().__init__(plan, members, chip)
 
     def elaborate(self, platform: object) -> Module:
         m, engine = self.start(self.rst)
         _, last = position(m, self.plan.result.beats, engine.o.valid & engine.o.ready)
+        loaded = self._loaded(m)
         m.d.comb += [
             engine.i.payload.data.eq(self.s_axis_tdata),
             engine.i.payload.flags.eq(self.s_axis_tuser),
-            engine.i.valid.eq(self.s_axis_tvalid),
-            self.s_axis_tready.eq(engine.i.ready),
+            engine.i.valid.eq(self.s_axis_tvalid & loaded),
+            self.s_axis_tready.eq(engine.i.ready & loaded),
             self.m_axis_tdata.eq(engine.o.payload),
             self.m_axis_tlast.eq(last),
             self.m_axis_tvalid.eq(engine.o.valid),
@@ -77,6 +108,14 @@ class AxiStream(Top):
         for name in self._answers:
             m.d.comb += getattr(self, f"bus_{name}").eq(getattr(engine.bus, name))
         return m
+
+    def _loaded(self, m: Module) -> Value:
+        if self._loaded_at is None:
+            return Const(1)
+        loaded = Signal(reset_less=True)
+        with m.If(self.bus_ready & self.bus_write & (self.bus_address == self._loaded_at)):
+            m.d.sync += loaded.eq(1)
+        return loaded
 
 
 class TinyTapeout(Top):
@@ -108,20 +147,23 @@ class Timed(Top):
     """Takes `x` at the end of each `period`, in the cycle that `sampling` marks.
 
     `y` changes `plan.latency_cycles` clock edges later, and `updated` marks its first cycle.
+    A design that `learns` has the pin `learn`, which is taken with `x`.
     """
 
-    def __init__(self, plan: Plan, *, period: int) -> None:
-        self._period = period
-        x, y = In(plan.sample.bits), Out(plan.result.bits)
-        super().__init__(
-            plan, {"rst": In(1), "x": x, "sampling": Out(1), "y": y, "updated": Out(1)}
-        )
+    def __init__(
+        self, plan: Plan, chip: Primitives | None = None, *, period: int, learns: bool = False
+    ) -> None:
+        self._period, self._learns = period, learns
+        inputs = {"rst": In(1), "x": In(plan.sample.bits)} | ({"learn": In(1)} if learns else {})
+        outputs = {"sampling": Out(1), "y": Out(plan.result.bits), "updated": Out(1)}
+        super().__init__(plan, inputs | outputs, chip)
 
     def elaborate(self, platform: object) -> Module:
         m, engine = self.start(self.rst)
         m.submodules.scatter = scatter = Split(**_beats(self.plan.sample))
         m.submodules.gather = gather = Join(**_beats(self.plan.result))
-        _feed(m, scatter.o, engine, flags=0)
+        flags = Signal(FLAG_BITS, reset_less=True)
+        _feed(m, scatter.o, engine, flags=flags)
         _drain(m, engine, gather.i)
 
         _, due = position(m, self._period, ~self.rst)
@@ -129,6 +171,8 @@ class Timed(Top):
         held = Signal.like(self.x, reset_less=True)
         with m.If(self.sampling):
             m.d.sync += [held.eq(self.x), scatter.i.valid.eq(1)]
+            if self._learns:
+                m.d.sync += flags.eq(Mux(self.learn, Flag.LEARN.value, 0))
         with m.Elif(scatter.i.ready):
             m.d.sync += scatter.i.valid.eq(0)
         m.d.comb += [scatter.i.payload.eq(held), gather.o.ready.eq(1)]

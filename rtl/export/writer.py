@@ -13,6 +13,7 @@ from graphlib import TopologicalSorter
 from itertools import groupby
 from string import Formatter
 
+from neurogate.rtl.export import chip_cells
 from neurogate.rtl.export.names import Names
 from neurogate.rtl.export.netlist import Netlist, scope_of
 from neurogate.rtl.export.operators import Bits, Cell, Expression, expression, parameter
@@ -102,7 +103,10 @@ class _Writer:
             elif cell["type"] == "$mem_v2":
                 self._memory(cell, cell_name)
             else:
-                self._wire(cell["connections"]["Y"], scope, expression(cell))
+                value = expression(cell)
+                self._wire(cell["connections"]["Y"], scope, value)
+        for cell_name, mark in netlist.marks.items():
+            self._chip_output(mark["connections"]["output"], cell_name.rpartition(".")[0])
         self._name_or_nest_wires()
 
     def _add(self, net: _Net) -> _Net:
@@ -113,6 +117,11 @@ class _Writer:
 
     def _wire(self, bits: Bits, scope: str, value: Expression) -> None:
         self._add(_Net(bits, scope, self.netlist.name_of(bits, scope), value))
+
+    def _chip_output(self, bits: Bits, scope: str) -> None:
+        name = self.names.fresh(self.netlist.name_of(bits, scope) or f"{scope}.output")
+        self._add(_Net(bits, scope, text=name))
+        self.declarations[scope].append(f"  wire {_range(len(bits))}{name};")
 
     def _register(self, cell: Cell, scope: str) -> None:
         pins = cell["connections"]
@@ -148,7 +157,12 @@ class _Writer:
         def pin(name: str, port: int, size: int) -> Bits:
             return cell["connections"][name][port * size : (port + 1) * size] or ["0"]
 
+        styles = _memory_styles(cell) if self.netlist.for_chip else {}
         is_table = not parameter(cell, "WR_PORTS") and depth <= _LONGEST_TABLE
+        is_table &= "rom_style" not in styles
+        if styles and not is_table:
+            attributes = ", ".join(f"{key} = {value}" for key, value in styles.items())
+            self.declarations[scope].append(f"  (* {attributes} *)")
         declare = _table if is_table else _array
         self.declarations[scope] += declare(name, width, rows)
         for port in range(parameter(cell, "RD_PORTS")):
@@ -215,6 +229,9 @@ class _Writer:
         for run in (*runs, *(run for some in reads.values() for run in some)):
             if run.net:
                 uses[run.net] += 1 if run.count == run.net.width else 2
+        for cell in (self.netlist.chip_cells | self.netlist.marks).values():
+            runs = [run for bits in cell["connections"].values() for run in self._runs(bits)]
+            uses.update({run.net: 2 for run in runs if run.net})
         nestable: dict[_Net, Expression] = {}
         for net, value in wires.items():
             is_read_port = value.template.endswith(("[{}]", "({})"))
@@ -243,6 +260,7 @@ class _Writer:
             for scope in sorted(sections):
                 yield f"\n  // {title} of {ascii(scope)[1:-1] or 'the top'}"
                 yield from sections[scope]
+        yield from self._chip_sections()
         unread = [
             net.part(run[0][1], len(run))
             for net in self.nets
@@ -252,8 +270,39 @@ class _Writer:
             yield "\n  // Bits that nothing needs"
             yield "  wire unused = &{1'b0, " + ", ".join(unread) + "};"
 
+    def _chip_sections(self) -> Iterator[str]:
+        netlist = self.netlist
+        if not netlist.marks:
+            return
+        # Bits that the cells alone read or drive must not count as read where the cells are absent.
+        unread = {net: set(net.unread) for net in self.nets}
+        pins = [
+            bits for cell in netlist.chip_cells.values() for bits in cell["connections"].values()
+        ]
+        loose = [
+            bit for bits in pins for bit in bits if isinstance(bit, int) and bit not in self.source
+        ]
+        yield "\n`ifdef SYNTHESIS\n  // The chip's own cells"
+        if loose:
+            spare = _Net(list(loose), text=self.names.fresh("spare_outputs"))
+            self.source |= {bit: (spare, place) for place, bit in enumerate(loose)}
+            yield f"  wire {_range(len(loose))}{spare.text};"
+        for name, cell in netlist.chip_cells.items():
+            yield from chip_cells.instance(cell, self.names.fresh(name), self._operand)
+        for net, places in unread.items():
+            net.unread = places
+        yield "`else\n  // The same in plain logic, for simulators"
+        for mark in netlist.marks.values():
+            output, _ = self.source[mark["connections"]["output"][0]]
+            places = set(output.unread)
+            yield from chip_cells.stand_in(
+                mark, self.names.fresh(f"{output.text}_model"), self._operand
+            )
+            output.unread = places
+        yield "`endif"
+
     def module(self, comment: str) -> str:
-        if not any("posedge" in template for _, template, _ in self.statements):
+        if not (self.netlist.marks or any("posedge" in text for _, text, _ in self.statements)):
             comment += "\nIt has no register, and so does not use its clock."
         else:
             next(net for net in self.nets if net.text == "clk").unread.clear()
@@ -263,6 +312,14 @@ class _Writer:
         )
         head = [*(f"// {line}" for line in comment.splitlines()), f"module {self.name} (", ports]
         return "\n".join([*head, ");", *map(_wrap, self._body()), "endmodule", ""])
+
+
+def _memory_styles(cell: Cell) -> dict[str, str]:
+    """Where the plan puts the memory. No design reads a row while it is written."""
+    given = {key: f'"{value}"' for key, value in cell["attributes"].items() if "_style" in key}
+    if parameter(cell, "WR_PORTS"):
+        given.setdefault("ram_style", '"block"')
+    return given | {"no_rw_check": "1"}
 
 
 def _consecutive(places: list[int]) -> list[list[tuple[int, int]]]:

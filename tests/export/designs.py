@@ -56,5 +56,10 @@ def icarus(folder, *sources):
     return done.returncode, done.stdout.splitlines()[-1]
 
 
+def lint(folder, *sources):
+    done = tool("verilator", "--lint-only", "-Wall", *sources, folder=folder)
+    return done.returncode, done.stderr
+
+
 def run_bench(export):
     return icarus(export.verilog.parent, export.testbench.name, export.verilog.name)

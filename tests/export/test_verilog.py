@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from amaranth.hdl import Cat, Module, Mux, signed
+from amaranth.hdl import Cat, ClockDomain, Instance, Module, Mux, signed
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 from hypothesis import given
 from hypothesis import strategies as st
 
+import neurogate
 from examples import amaranth_top
 from neurogate import Design, DoesNotFit, InputError
 from neurogate.golden.design import Column
@@ -20,7 +22,17 @@ from neurogate.rtl.export.netlist import Netlist
 from neurogate.rtl.export.tops import Top
 from neurogate.rtl.export.writer import write_module
 from neurogate.verbs.hardware import plan_hardware
-from tests.export.designs import controller, icarus, learner, memory, network, run_bench, tiny, tool
+from tests.export.designs import (
+    controller,
+    icarus,
+    learner,
+    lint,
+    memory,
+    network,
+    run_bench,
+    tiny,
+    tool,
+)
 
 CASES = {
     "folded": (network, {"engine": "folded", "lanes": 4}),
@@ -45,11 +57,6 @@ def exported(tmp_path_factory):
         return done[case]
 
     return export
-
-
-def lint(folder, *sources):
-    done = tool("verilator", "--lint-only", "-Wall", *sources, folder=folder)
-    return done.returncode, done.stderr
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -199,10 +206,11 @@ def test_names_are_legal_and_distinct(texts):
 
 
 @pytest.mark.parametrize(
-    ("case", "spare"), [("circuit", 0), ("folded", 0), ("unrolled", 0), ("unpipelined", 9)]
+    ("case", "spare"),
+    [("circuit", 0), ("folded", 0), ("unrolled", 0), ("unpipelined", 9), ("timed learner", 0)],
 )
 def test_a_timed_export_answers_in_its_stated_latency(case, spare, tmp_path):
-    design, options = CASES[case]
+    design, options = (CASES | {"timed learner": (learner, {"lanes": 1})})[case]
     period = shortest_period(plan_hardware(design().model, **options)[0]) + spare
     export = design().verilog(tmp_path / "right", period=period, **options)
     assert run_bench(export) == (0, "PASS")
@@ -215,10 +223,33 @@ def test_a_timed_export_answers_in_its_stated_latency(case, spare, tmp_path):
     assert run_bench(hasty) == (1, "FAIL")
 
 
+def test_a_timed_learner_learns_through_its_pin(tmp_path):
+    export = learner().verilog(tmp_path / "right", period=500, lanes=1)
+    assert run_bench(export) == (0, "PASS")
+    for level in "01":
+        tied = spoiled(
+            export,
+            tmp_path / level,
+            "neurogate_top_tb.v",
+            lambda v, level=level: v.replace(".learn(learn)", f".learn(1'b{level})"),
+        )
+        assert run_bench(tied) == (1, "FAIL")
+
+
+def test_a_period_that_is_the_circuits_step_is_taken(tmp_path):
+    export = controller().verilog(tmp_path, period=333_333, mhz=33.3333)
+    assert "must run at 33.3333 MHz" in export.datasheet.read_text("utf-8")
+    layer = {"size": 1, "activation": "linear", "range": [-1, 1], "weights": {"input": [[1.0]]}}
+    timeless = neurogate.circuit(input={"size": 1, "range": [-1, 1]}, layers=[layer])
+    assert timeless.verilog(tmp_path, period=500, mhz=50).cycles_per_sample == 500
+
+
 @pytest.mark.parametrize(
     ("design", "options", "error", "message"),
     [
         (network, {"period": 5, "lanes": 2}, InputError, "takes a --period of"),
+        (controller, {"period": 500, "mhz": 50}, InputError, "a step is 500000 cycles"),
+        (controller, {"period": 505_000, "mhz": 50}, InputError, "needs --mhz 50.5"),
         (memory, {"period": 10**6}, InputError, "time depends on its samples"),
         (learner, {"tinytapeout": True}, InputError, "needs its first weights loaded"),
         (network, {"bus": True, "engine": "unrolled"}, InputError, "nothing to load"),
@@ -271,6 +302,47 @@ def test_the_writer_agrees_with_amaranth_on_every_operator_from_time_zero(tmp_pa
     )
     assert icarus(tmp_path, "tb.v", "ops.v") == (0, "wrong 0")
     assert lint(tmp_path, "ops.v") == (0, "")
+
+
+class Clocked(Top):
+    """A register or a memory in a domain of its own."""
+
+    def __init__(self, *, clock="clk", stores="register", **domain):
+        self.choices = clock, stores, domain
+        super().__init__(None, {"other": In(1), "a": In(2), "y": Out(2)})
+
+    def elaborate(self, platform):
+        m, (clock, stores, options) = Module(), self.choices
+        m.domains.own = own = ClockDomain(**options)
+        clocks = {"clk": self.clk, "other": self.other, "gated": self.clk & self.other}
+        m.d.comb += [own.clk.eq(clocks[clock]), own.rst.eq(self.a.all())]
+        if stores == "register":
+            m.d.own += self.y.eq(self.a)
+        elif stores == "memory":
+            m.submodules.rows = rows = Memory(shape=2, depth=4, init=[])
+            write, read = rows.write_port(domain="own"), rows.read_port(domain="comb")
+            m.d.comb += [Cat(write.addr, write.data, read.addr).eq(self.a.replicate(3))]
+            m.d.comb += [write.en.eq(self.other), self.y.eq(read.data)]
+        else:
+            m.submodules.box = Instance("black_box", i_A=self.a, o_Y=self.y)
+        return m
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"clock": "other"}, "a second clock"),
+        ({"clock": "gated"}, "a second clock"),
+        ({"clock": "other", "stores": "memory"}, "a second clock"),
+        ({"clk_edge": "neg"}, "a falling edge"),
+        ({"clk_edge": "neg", "stores": "memory"}, "a falling edge"),
+        ({"async_reset": True}, "an asynchronous reset"),
+        ({"stores": "instance"}, "black_box has no form"),
+    ],
+)
+def test_the_writer_refuses_what_does_not_follow_the_rising_edge_of_clk(options, cause):
+    with pytest.raises(InputError, match=cause):
+        write_module(Netlist(Clocked(**options)), "part", "")
 
 
 def test_a_design_works_inside_a_users_amaranth_top():

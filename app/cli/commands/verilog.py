@@ -15,6 +15,7 @@ from neurogate.cli import console, options
 @options.flag("--bus", help="Add the port that writes and reads the weights.")
 @options.flag("--tinytapeout", help="Use Tiny Tapeout's ports, a byte at a time.")
 @options.whole("--period", metavar="CYCLES", help="Use parallel ports and a sampling timer.")
+@options.flag("--portable", help="With --board: the same plan in vendor-neutral Verilog.")
 @options.hardware
 @options.as_json
 def command(design: Path, output: Path, as_json: bool, **given: Any) -> None:

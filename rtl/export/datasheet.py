@@ -1,0 +1,135 @@
+"""An export's data sheet: its ports, its timing, and what each code stands for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from neurogate.golden.design import Model
+from neurogate.golden.formats import Coding, Format
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.learner import Learner, class_levels
+from neurogate.plan.layout import Field, Layout
+from neurogate.plan.plan import Plan
+from neurogate.rtl.export.templates import render
+
+_MEANINGS = {
+    "clk": "All logic uses its rising edge",
+    "rst": "Synchronous, active high; one cycle is enough",
+    "s_axis_tdata": "A beat of a sample",
+    "s_axis_tuser": "The same on all beats of a sample. Bit 0: learn from it. Bit 1: reset the "
+    "state first",
+    "s_axis_tlast": "Ignored: beats are counted",
+    "s_axis_tvalid": "A beat is offered",
+    "s_axis_tready": "The beat can be taken",
+    "m_axis_tdata": "A beat of a result",
+    "m_axis_tlast": "The result's last beat",
+    "m_axis_tvalid": "A beat is offered, and holds until it is taken",
+    "m_axis_tready": "The beat can be taken",
+    "bus_valid": "A request; hold it until `bus_ready`. It is served between samples",
+    "bus_write": "Write, rather than read",
+    "bus_address": "Of a 16-bit word",
+    "bus_w_data": "The word to write",
+    "bus_ready": "High for one cycle when the request is done",
+    "bus_r_data": "The word that was read, while `bus_ready`",
+    "x": "The sample",
+    "learn": "Taken with `x`. High: answer, then learn from the sample. Low: only answer",
+    "sampling": "The edge that ends this cycle takes `x`",
+    "y": "The latest result; all zeros from reset to the first",
+    "updated": "The first cycle of a new `y`",
+    "rst_n": "Synchronous, active low; one cycle is enough",
+    "ena": "Ignored",
+    "ui_in": "A byte of a sample; each beat goes lowest byte first",
+    "uo_out": "A byte of a result, likewise",
+    "uio_in": "Bit 0: `ui_in` is valid. Bit 1: ready for `uo_out`. Bit 3: reset the state first",
+    "uio_out": "Bit 4: ready for `ui_in`. Bit 5: `uo_out` is valid. Bit 6: a result's last byte",
+    "uio_oe": "Bits 4 to 7 are outputs",
+}
+_LAST_NUMBER = re.compile(r"(.*?)([0-9]{1,9})([^0-9]*)", re.DOTALL)
+_SHORTEST_RUN = 4
+
+
+@dataclass(frozen=True)
+class _Code:
+    name: str
+    low_bit: int
+    format: Format
+    step: float
+    offset: float
+
+
+def datasheet(plan: Plan, **facts: Any) -> str:
+    model = plan.model
+    network = _network_of(model)
+    labels = getattr(network, "labels", ())
+    return render(
+        "datasheet.md",
+        plan=plan,
+        summary=", ".join(f"{key} {value}" for key, value in plan.summary().items()),
+        meanings=_MEANINGS,
+        layouts=[
+            ("Sample", plan.sample, _rows(plan.sample, model)),
+            ("Result", plan.result, _rows(plan.result, model)),
+        ],
+        labels=labels,
+        softmax=getattr(network, "softmax", False),
+        class_targets=_class_targets(model),
+        **facts,
+    )
+
+
+def _network_of(model: Model) -> Any:
+    return model.network if isinstance(model, Learner) else model
+
+
+def _class_targets(model: Model) -> tuple[int, int] | None:
+    if isinstance(model, Learner) and model.labels and model.target_count:
+        return class_levels(model.network.layers[-1].activation.kind)
+    return None
+
+
+def _codes(field: Field, model: Model, low_bit: int) -> Iterator[_Code]:
+    coding, names, order = Coding.uniform(field.format, field.count), (), range(field.count)
+    if field.name in ("x", "state"):
+        coding = model.input
+        names = [c.name + ("" if c.category is None else f" = {c.category}") for c in model.columns]
+    elif field.name in ("y", "target"):
+        network = _network_of(model)
+        coding, names = network.output, network.output_names
+        if field.name == "target":
+            names = [f"target {name}" for name in names]
+    if isinstance(model, Hopfield) and field.name == "state":
+        order = model.order.tolist()
+    elif isinstance(model, Hopfield) and field.name == "energy":
+        coding = Coding.uniform(model.format, 1)
+    names = names or Layout((field,), field.bits).names()
+    for place, index in enumerate(order):
+        scaling = float(coding.steps[index]), float(coding.offsets[index])
+        yield _Code(names[index], low_bit + place * field.format.bits, field.format, *scaling)
+
+
+def _rows(layout: Layout, model: Model) -> Iterator[tuple[Any, ...]]:
+    """A row for each code, or for a run that differs only in the number in its names."""
+    low_bit = 0
+    for field in layout.fields:
+        for _, group in groupby(enumerate(_codes(field, model, low_bit)), _run_of):
+            run = [code for _, code in group]
+            yield from [_row(run)] if len(run) >= _SHORTEST_RUN else (_row([code]) for code in run)
+        low_bit += field.bits
+
+
+def _run_of(placed: tuple[int, _Code]) -> object:
+    place, code = placed
+    if (parts := _LAST_NUMBER.fullmatch(code.name)) is None:
+        return place
+    return parts[1], int(parts[2]) - place, parts[3], code.step, code.offset
+
+
+def _row(run: Sequence[_Code]) -> tuple[Any, ...]:
+    first, last = run[0], run[-1]
+    name, format = first.name, str(first.format)
+    if len(run) > 1:
+        name, format = f"{name} to {last.name}", f"{len(run)} × {format}"
+    bits = f"{last.low_bit + last.format.bits - 1}:{first.low_bit}"
+    return name, bits, format, first.step, first.offset
