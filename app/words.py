@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 _LISTED = 10
-_SHARES = ("accuracy", "float_accuracy", "agreement", "tolerance", "error", "own_error")
+_SHARES = (
+    "accuracy",
+    "float_accuracy",
+    "agreement",
+    "tolerance",
+    "error",
+    "own_error",
+    "rms_error",
+)
 
 
 def in_percent(facts: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,17 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from neurogate.frontend.circuit_formats import (
-    DEFAULT_BITS,
-    MAX_SIGNAL_BITS,
-    RealCircuit,
-    RealLayer,
-    choose_formats,
-)
+from neurogate.frontend.circuits.choose import choose_formats
+from neurogate.frontend.circuits.formats import DEFAULT_BITS, MAX_SIGNAL_BITS
+from neurogate.frontend.circuits.real import RealCircuit, RealLayer
 from neurogate.frontend.description_sections import Section, suggest
 from neurogate.golden.activations import ACTIVATIONS, PARAMETER_NAMES, Activation
 from neurogate.golden.circuit import DYNAMICS, MAX_DELAYED_VALUES, Circuit, Dynamics
-from neurogate.golden.errors import InputError
+from neurogate.golden.errors import NeurogateError
 from neurogate.golden.files import PathLike
 from neurogate.golden.toml_files import read_toml
 
@@ -36,15 +32,15 @@ _LAYER_KEYS = (
 )
 
 
-def read_description(path: PathLike) -> Circuit:
+def read_description(path: PathLike) -> tuple[Circuit, dict[str, Any]]:
     try:
         return describe_circuit(read_toml(path, MAX_FILE_KIB))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    except NeurogateError as error:
+        raise type(error)(f"{path}: {error}") from error
 
 
-def describe_circuit(description: Mapping[str, Any]) -> Circuit:
-    """The circuit for what a TOML description holds; matrices may be arrays."""
+def describe_circuit(description: Mapping[str, Any]) -> tuple[Circuit, dict[str, Any]]:
+    """The circuit for what a TOML description holds, and its report; matrices may be arrays."""
     top = Section(description, "", ("step", "input", "layer", "output", "seed", "bits"))
     inputs = Section(top.need("input"), "[input]", ("size", "range", "names"))
     layers = _layer_tables(top)
@@ -136,8 +132,10 @@ def _layer(name: str, table: Section, signals: dict[str, range], step: float | N
         biases=table.numbers("bias", (size,), per_neuron) if "bias" in table else np.zeros(size),
         dynamics=_dynamics(table, size, step),
         activation=_activation(table, stochastic),
-        range=table.interval("range") if "range" in table else None,
         stochastic=stochastic,
+        step=step or 1.0,
+        range=table.interval("range") if "range" in table else (-math.inf, math.inf),
+        stated="range" in table,
     )
 
 

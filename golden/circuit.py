@@ -61,7 +61,8 @@ class Group:
 
     Each step: `x = state(weights @ terms + biases + keep * x, shift)`, which then waits `delay`
     steps, and `y = table(narrowing(gain * x, output_shift))`. With `seeds`, `y` is a chance out of
-    `2**chance_bits` and the neuron gives 1 or 0, by a random sequence of its own.
+    `2**chance_bits` and the neuron gives 1 or 0, by a random sequence of its own. In the user's
+    units, an output is `y` times its format's scale, plus `offset`.
     """
 
     name: str
@@ -80,6 +81,7 @@ class Group:
     seeds: Codes | None = None
     dynamics: Dynamics = field(default_factory=Dynamics)
     activation: Activation = field(default_factory=Activation)
+    offset: float = 0.0
 
     def __post_init__(self) -> None:
         terms = len(self.reads) + len(self.products)
@@ -189,7 +191,9 @@ class Circuit(Model):
     def output(self) -> Coding:
         formats = [self.formats[signal] for signal in self.output_signals]
         widest = Format.holding(min(f.low for f in formats), max(f.high for f in formats))
-        return Coding(widest, np.array([f.scale for f in formats]), np.zeros(len(formats)))
+        groups = [self.groups[index] for index in self.outputs]
+        offsets = np.repeat([group.offset for group in groups], [group.size for group in groups])
+        return Coding(widest, np.array([f.scale for f in formats]), offsets)
 
     @cached_property
     def recurrent(self) -> bool:
@@ -257,9 +261,9 @@ def _magnitude(format: Format) -> int:
 class _Memory:
     """What a group carries from step to step."""
 
-    def __init__(self, group: Group) -> None:
-        self.state = np.zeros((1, group.size), np.int64)
-        self.line = np.zeros((group.delay, 1, group.size), np.int64)
+    def __init__(self, group: Group, rows: int) -> None:
+        self.state = np.zeros((rows, group.size), np.int64)
+        self.line = np.zeros((group.delay, rows, group.size), np.int64)
         self.words = group.seeds
 
 
@@ -271,11 +275,12 @@ class CircuitRunner:
         self._reads = [np.array(group.reads, np.intp) for group in circuit.groups]
         self._outputs = np.array(circuit.output_signals)
         self._saturated = 0
-        self._reset(rows=1)
+        self.reset(rows=1)
 
-    def _reset(self, rows: int) -> None:
-        self._signals = np.zeros((rows, len(self.circuit.formats)), np.int64)
-        self._memories = [_Memory(group) for group in self.circuit.groups]
+    def reset(self, rows: int) -> None:
+        """Start afresh, with this many runs side by side."""
+        self.signals = np.zeros((rows, len(self.circuit.formats)), np.int64)
+        self._memories = [_Memory(group, rows) for group in self.circuit.groups]
         self._steps = 0
 
     def compute(self, codes: Codes, flags: Codes | None = None) -> Outcome:
@@ -284,18 +289,22 @@ class CircuitRunner:
         if not self.circuit.has_state:
             for start in range(0, len(codes), _BLOCK_ROWS):
                 block = codes[start : start + _BLOCK_ROWS]
-                self._reset(len(block))
-                results[start : start + _BLOCK_ROWS] = self._step(block)
+                self.reset(len(block))
+                results[start : start + _BLOCK_ROWS] = self.step(block)
             return Outcome(results, self._saturated)
         resets = set() if flags is None else set(np.flatnonzero(flags & Flag.RESET).tolist())
         for row, sample in enumerate(codes):
             if row in resets:
-                self._reset(rows=1)
-            results[row] = self._step(sample)
+                self.reset(rows=1)
+            results[row] = self.step(sample)
         return Outcome(results, self._saturated)
 
-    def _step(self, codes: Codes) -> Codes:
-        circuit, signals = self.circuit, self._signals
+    def state(self, group: int) -> Codes:
+        return self._memories[group].state
+
+    def step(self, codes: Codes) -> Codes:
+        """One sample for each run."""
+        circuit, signals = self.circuit, self.signals
         signals[:, : circuit.input.size] = codes
         parts = zip(circuit.groups, circuit.places, self._reads, self._memories, strict=True)
         for group, place, reads, memory in parts:

@@ -19,4 +19,4 @@ def circuit(
     from neurogate.frontend.description import describe_circuit
 
     top = {"step": step, "output": output, "seed": seed, "bits": bits}
-    return Design(describe_circuit({"input": input, "layer": layers, **top}))
+    return Design(*describe_circuit({"input": input, "layer": layers, **top}))

@@ -41,7 +41,7 @@ def import_model(
             raise InputError("a description states its own ranges; import it with no options")
         from neurogate.frontend.description import read_description
 
-        return Design(read_description(Path(source)))
+        return Design(*read_description(Path(source)))
     check_precision(bits, tolerance)
     network = read_model(source, activation)
     if calibrate is None:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurogate.golden.circuit import Circuit
+from neurogate.golden.circuit_saturation import Replay
 from neurogate.golden.design import Flag, Model, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Reals
@@ -27,12 +29,20 @@ class Session:
     def __init__(self, model: Model, runner: Runner) -> None:
         self._model, self._runner = model, runner
         self._flags = [np.array([value]) for value in range(2 ** len(Flag))]
-        self.saturated = 0
-        """Input values so far that lay beyond the design's range."""
+        self._saturated = 0
         self.label: str | float | None = None
         """A classifier's winner in the last step."""
         self.cycles: int | None = None
         """The last step's latency, where a simulator counted it."""
+
+    @property
+    def saturated(self) -> int:
+        """Input values so far that lay beyond the design's range, and a circuit's states too."""
+        return self._saturated
+
+    @saturated.setter
+    def saturated(self, count: int) -> None:
+        self._saturated += count - self.saturated
 
     def step(self, x: Sample, *, reset: bool = False) -> Reals:
         """The outputs for one sample, in real units. `reset` clears the design's state first."""
@@ -40,7 +50,7 @@ class Session:
 
     def _encode(self, x: Sample) -> Codes:
         codes, saturated = self._model.encode(self._values(x))
-        self.saturated += saturated
+        self._saturated += saturated
         return codes
 
     def _values(self, x: Any) -> NDArray[np.number]:
@@ -67,11 +77,31 @@ class Session:
 
     def _step(self, codes: Codes, flags: int) -> Reals:
         outcome = self._runner.compute(codes, self._flags[flags])
+        if isinstance(self._model, Circuit):
+            self._saturated += outcome.saturated
         answers = self._model.answers(outcome.codes)
         self.cycles = None if outcome.finished is None else int(outcome.finished[0])
         labels = answers.typed_labels
         self.label = None if labels is None else labels.item(0)
         return answers.outputs[0]
+
+
+class ReplayedSession(Session):
+    """A circuit on hardware, which does not count the states that saturate."""
+
+    def __init__(self, circuit: Circuit, runner: Runner, on: str) -> None:
+        super().__init__(circuit, runner)
+        # A real loop must never pause to catch up, and its link is far slower than the replay.
+        self._replay = Replay(circuit, backlog=0 if on == "board" else 2**22)
+
+    @Session.saturated.getter
+    def saturated(self) -> int:
+        return self._saturated + self._replay.saturated()
+
+    def _step(self, codes: Codes, flags: int) -> Reals:
+        outputs = super()._step(codes, flags)
+        self._replay.add(codes, flags)
+        return outputs
 
 
 class LearningSession(Session):
@@ -119,5 +149,7 @@ def open(
     with open_runner(design.model, on, *read_options(**hardware), port=port) as runner:
         if isinstance(design.model, Learner):
             yield LearningSession(design, design.model, runner)
+        elif isinstance(design.model, Circuit) and on.lower() != "golden":
+            yield ReplayedSession(design.model, runner, on.lower())
         else:
             yield Session(design.model, runner)

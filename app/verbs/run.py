@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.golden import progress, storage
+from neurogate.golden.circuit import Circuit
 from neurogate.golden.design import Model, Outcome, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
@@ -29,7 +30,7 @@ class Run:
     labels: NDArray[Any] | None = field(default=None, repr=False)
     """A classifier's winners, of the type that its labels were given in."""
     saturated: int = 0
-    """Input values that lay beyond the design's range."""
+    """Input values that lay beyond the design's range, and a circuit's states too."""
     cycles: int | None = None
     remarks: dict[str, Any] = field(default_factory=dict)
     """Quality, where the data has targets, and what only this kind of design has to say."""
@@ -88,12 +89,20 @@ def run(
             f"{saturated:,} of {samples.x.size:,} input values lay beyond the range that the "
             "design was calibrated for, and saturated"
         )
+    inside = {"saturated_inside": outcome.saturated} if on.lower() == "golden" else {}
+    if isinstance(model, Circuit):
+        inside = inside or {"saturated_inside": _replayed(model, samples.x)}
+        saturated += inside["saturated_inside"]
     answers = model.answers(outcome.codes)
     if output:
         results.write_answers(output, answers)
-    inside = {"saturated_inside": outcome.saturated} if on.lower() == "golden" else {}
     remarks = inside | quality.measure(answers, samples.y) | remarks
     return Run(answers.outputs, answers.typed_labels, saturated, outcome.cycles, remarks)
+
+
+def _replayed(circuit: Circuit, values: NDArray[np.number]) -> int:
+    """Hardware does not count the states that saturate, but the golden model's are the same."""
+    return circuit.start().compute(circuit.encode(values)[0]).saturated
 
 
 def _compute(

@@ -34,7 +34,7 @@ weights.a = [[-0.5]]
         ("[[1.0]]", "[[1.0], [1, 2]]", "key 'weights.input'.*ragged"),
         ("[[1.0]]", '[["1"]]', "key 'weights.input': '1' is not a number"),
         ("[[1.0]]", "[[nan]]", "key 'weights.input': nan is not a number"),
-        ("[[1.0]]", "[[1e12]]", "layer 'a'.* wider than 62 bits"),
+        ("[-2, 2]", "[1e11, 1.00000000000001e11]", "layer 'a'.* wider than 62 bits"),
         ("weights.a", "weights.b", "layer 'a', key 'weights.b': unknown source"),
         ("time = 0.1", "time = 0", "layer 'a', key 'dynamics.time': must be positive"),
         ("time = 0.1", "time = -1", "layer 'a', key 'dynamics.time': must be positive"),

@@ -14,7 +14,7 @@ from neurogate.golden.design import Flag
 def neuron(step=0.01, **layer):
     layer = {"name": "a", "size": 1, "range": [-2, 2], "weights": {"input": [[1]]}} | layer
     inputs = {"size": 1, "range": [-1, 1]}
-    return describe_circuit({"step": step, "input": inputs, "layer": [layer]})
+    return describe_circuit({"step": step, "input": inputs, "layer": [layer]})[0]
 
 
 def respond(circuit, values):
@@ -64,7 +64,8 @@ def test_the_error_stays_under_a_thousandth_of_the_range(seed, kinds, last, reac
         layers[-1]["weights"], source = weights, name
     inputs = rng.uniform(-1, 1, (10, 2)).repeat(20, axis=0)
     description = {"step": 0.01, "input": {"size": 2, "range": [-1, 1]}, "layer": layers}
-    error = respond(describe_circuit(description), inputs) - in_floating_point(layers, inputs, 0.01)
+    circuit, _ = describe_circuit(description)
+    error = respond(circuit, inputs) - in_floating_point(layers, inputs, 0.01)
     assert np.abs(error).max() < 0.001 * 2 * reach
 
 

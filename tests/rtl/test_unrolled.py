@@ -138,7 +138,7 @@ def circuits(draw):
         )
     inputs = {"size": sizes["input"], "range": [-1, 1]}
     description = {"step": 0.1, "bits": 4, "input": inputs, "layer": layers, "output": names[1:]}
-    return describe_circuit(description)
+    return describe_circuit(description)[0]
 
 
 @settings(max_examples=20)
@@ -155,7 +155,7 @@ def test_a_delay_takes_a_sample_every_clock(steps):
         {"name": "b", "size": 1, "weights": {"a": [[0.7]]}},
     ]
     inputs = {"size": 1, "range": [-1, 1]}
-    circuit = describe_circuit({"step": 1, "bits": 6, "input": inputs, "layer": layers})
+    circuit, _ = describe_circuit({"step": 1, "bits": 6, "input": inputs, "layer": layers})
     assert check(circuit, cycles=150).cycles_per_sample == 1
 
 
@@ -182,4 +182,5 @@ def test_back_pressure_is_registered_unless_there_is_one_stage(mhz):
 
 def test_stochastic_neurons_fire_as_golden_under_stalls():
     layer = {"size": 2, "stochastic": True, "weights": {"input": [[1], [-2]]}}
-    check(describe_circuit({"bits": 6, "input": {"size": 1, "range": [-1, 1]}, "layer": [layer]}))
+    description = {"bits": 6, "input": {"size": 1, "range": [-1, 1]}, "layer": [layer]}
+    check(describe_circuit(description)[0])

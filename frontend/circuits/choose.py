@@ -1,0 +1,118 @@
+"""Widen a circuit's formats until it follows its description."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from neurogate.frontend.circuits.comparison import Difference, Trial
+from neurogate.frontend.circuits.formats import quantise
+from neurogate.frontend.circuits.linear import Linearised, unstable_layers
+from neurogate.frontend.circuits.ranges import with_ranges
+from neurogate.frontend.circuits.real import RealCircuit
+from neurogate.golden.circuit import Circuit
+from neurogate.golden.errors import CheckFailed
+
+TOLERANCE = 0.001
+_MARGIN = 4  # other inputs than the trial's may do worse
+_ATTEMPTS = 4
+_MOST_EXTRA_BITS = 8  # from one attempt to the next
+_CLEAR_GAIN = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    extra_bits: int
+    circuit: Circuit
+    difference: Difference
+
+
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
+def choose_formats(real: RealCircuit) -> tuple[Circuit, dict[str, Any]]:
+    """The circuit, and the report of how closely it follows."""
+    real = with_ranges(real)
+    tolerance = max(TOLERANCE, 4 * 2.0**-real.bits)
+    search, cut = _Search(real, tolerance), set()
+    best = search.narrowest()
+    if best.difference.error > tolerance and not search.beyond_floating_point:
+        # No precision follows chaos, or tells which way a balanced latch falls.
+        cut = unstable_layers(search.trial.real, search.trial.reference)
+        best = search.narrowest(best.extra_bits, cut) if cut else best
+    difference = best.difference
+    if not difference.error <= tolerance:
+        raise CheckFailed(
+            f"layer '{difference.layer}' stays {difference.error * 100:.3g}% of its range away "
+            f"from floating point, and {tolerance * 100:.3g}% is allowed. {_cause(real)}"
+        )
+    report = {"tolerance": tolerance, "error": difference.error, "rms_error": difference.rms_error}
+    unstable = {"unstable_layers": [real.layers[index].name for index in sorted(cut)]}
+    return best.circuit, report | (unstable if cut else {})
+
+
+class _Search:
+    def __init__(self, real: RealCircuit, tolerance: float) -> None:
+        self._real, self._tolerance, self._aim = real, tolerance, tolerance / _MARGIN
+        self._linearised = Linearised(real)
+        self.trial = Trial(real, self._linearised)
+        self._gains = self._linearised.gains(self.trial.swings)
+
+    @property
+    def beyond_floating_point(self) -> bool:
+        """Then a loop may only seem unstable, as a filter does whose coefficients are too short."""
+        peaks = np.abs([layer.range for layer in self._real.layers]).max(axis=1)
+        return bool((self._gains.states * np.spacing(peaks) > self._aim / _MARGIN).any())
+
+    def narrowest(self, extra_bits: int = 0, cut: Collection[int] = ()) -> _Attempt:
+        """The first attempt that has the margin, or else the last that was a clear gain."""
+        best = self._attempt(extra_bits, cut)
+        for _ in range(_ATTEMPTS - 1):
+            excess = best.difference.of_swing / self._aim
+            if excess <= 1:
+                break
+            extra_bits += math.ceil(min(math.log2(excess) + 1, _MOST_EXTRA_BITS))
+            wider = self._attempt(extra_bits, cut)
+            mends = wider.difference.error <= self._tolerance < best.difference.error
+            if not (mends or wider.difference.of_swing < best.difference.of_swing * _CLEAR_GAIN):
+                break
+            best = wider
+        return best
+
+    def _attempt(self, extra_bits: int, cut: Collection[int]) -> _Attempt:
+        allowance = self._aim / math.sqrt(len(self._real.layers) + 1)
+        circuit, groups = quantise(self._real, self._gains, allowance, extra_bits)
+        difference = self.trial.compare(circuit, groups, cut)
+        unseen = 0.0 if self._linearised.undamped else self._unseen_error(circuit, groups)
+        if unseen > self._aim or self.trial.cut_short:
+            error, of_swing = max(difference.error, unseen), max(difference.of_swing, unseen)
+            difference = replace(difference, error=error, of_swing=of_swing)
+        return _Attempt(extra_bits, circuit, difference)
+
+    def _unseen_error(self, circuit: Circuit, groups: list[int]) -> float:
+        """What the worst rounding can come to, on inputs too small or too slow for the trial."""
+        layers = [circuit.groups[index] for index in groups]
+        rounds = [True, *(not layer.discrete for layer in self._real.layers)]
+        steps = [circuit.input.format.scale, *(group.output.scale for group in layers)]
+        signals = self._gains.signals * steps * rounds / 2
+        if self.trial.cut_short:
+            states = self._gains.states * [group.state.format.scale for group in layers] / 2
+            return float(max(*signals, *states))
+        # Of loops and of tables, a trial that ran its course knows better than this worst case.
+        plain = [not (g.table or k in self._real.fed_back) for k, g in enumerate(layers)]
+        return float(signals[[True, *plain]].max())
+
+
+def _cause(real: RealCircuit) -> str:
+    tables = [f"'{layer.name}'" for layer in real.layers if layer.activation.smooth]
+    if tables:
+        return (
+            f"The smooth activation of {', '.join(tables)} is a table of 16 bits, and what follows "
+            "magnifies its steps: lower the weights or the loop's gain after it, or narrow its "
+            "range. A `bits` below 12 allows more error"
+        )
+    return (
+        "The circuit magnifies rounding more than the widest formats make up for: write a filter "
+        "as a chain of second-order sections, and give ranges that the states neither reach nor "
+        "fall far short of"
+    )

@@ -1,0 +1,147 @@
+"""Run an integer circuit beside its description in floating point, and measure the difference."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from neurogate.frontend.circuits.linear import Linearised
+from neurogate.frontend.circuits.ranges import output_range, span, steep_span
+from neurogate.frontend.circuits.real import RealCircuit, Trace
+from neurogate.golden.circuit import Circuit, Dynamics
+from neurogate.golden.formats import Reals
+
+_TIME_CONSTANTS = 8  # after which less than 0.04% of a step is left
+_SHORTEST_HOLD, _UNDAMPED_HOLD = 100, 750
+_LONGEST_DELAY = 500
+_RUNS = 16
+# These bound the time and the memory of a trial, each over all its steps.
+_LAYER_STEPS, _MULTIPLICATIONS, _VALUES = 2**15, 2**29, 2**22
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Shares of the output layers' ranges; `layer` is the worst."""
+
+    error: float
+    rms_error: float
+    layer: str
+    of_swing: float
+    """The largest error as a share of what the outputs really did, which may be far less."""
+
+
+class Trial:
+    """Steps, noise and tones, each as long as the circuit remembers, and then as long a silence."""
+
+    def __init__(self, real: RealCircuit, linearised: Linearised) -> None:
+        self.real = real = _with_short_delays(real)
+        hold = _TIME_CONSTANTS * linearised.time_constant + sum(each.delay for each in real.layers)
+        # The poles of a loop through a product move with its factors.
+        if linearised.undamped or (real.fed_back and any(each.products for each in real.layers)):
+            hold = max(hold, _UNDAMPED_HOLD)
+        affordable = min(
+            _LAYER_STEPS // len(real.layers),
+            _MULTIPLICATIONS // (_RUNS * (1 + sum(layer.weights.size for layer in real.layers))),
+            _VALUES // (_RUNS * len(real.owners)),
+        )
+        self.cut_short = 2 * hold > affordable
+        hold = min(max(math.ceil(hold), _SHORTEST_HOLD), max(affordable // 2, 8))
+        self._inputs = _stimuli(real, hold, float(np.angle(linearised.poles[0])))
+        if not real.has_state:
+            self._inputs = self._inputs.reshape(1, -1, real.input_size)
+        self.reference = real.run(self._inputs)
+
+    def _compared(self, trace: Trace, index: int) -> Reals:
+        """A discrete neuron is judged by its state, as any error at all can flip its output."""
+        values = trace.states if self.real.layers[index].discrete else trace.outputs
+        return values[..., self.real.places[index]]
+
+    @cached_property
+    def _spans(self) -> dict[int, float]:
+        return {
+            index: steep_span(layer) if layer.discrete else span(output_range(layer))
+            for index, layer in enumerate(self.real.layers)
+            if layer.discrete or index in self.real.outputs
+        }
+
+    @cached_property
+    def swings(self) -> dict[int, float]:
+        """How far each layer that is compared moved, resonance apart, or else its range's span."""
+        swings = dict(self._spans)
+        for index, whole in self._spans.items():
+            values = self._compared(self.reference, index)[:, 1:]
+            swing = max(float(values.max()), 0) - min(float(values.min()), 0)
+            if swing > whole * 2.0**-40 and not self.real.layers[index].activation.smooth:
+                swings[index] = min(swing, whole)
+        return swings
+
+    def compare(self, circuit: Circuit, groups: list[int], cut: Collection[int] = ()) -> Difference:
+        """`groups` holds each layer's place in the circuit; loops through `cut` layers are cut."""
+        found, wanted = self._run(circuit, groups), self.reference
+        if cut or any(layer.discrete for layer in self.real.layers):
+            wanted = self.real.run(self._inputs, found, cut)
+        errors, squares, of_swing = {}, [], 0.0
+        tables = any(layer.activation.smooth for layer in self.real.layers)
+        for index, swing in self.swings.items():
+            layer = self.real.layers[index]
+            gaps = np.abs(self._compared(found, index) - self._compared(wanted, index))
+            # A sum's worst case can be so far above its real values that it would hide anything.
+            # Only tables, which cannot be widened, are given that room.
+            size = self._spans[index] if layer.stated or layer.discrete or tables else swing
+            errors[layer.name] = float(gaps.max()) / size
+            squares.append(np.square(gaps / size).mean(axis=(0, 1)))
+            of_swing = max(of_swing, float(gaps.max()) / swing)
+        worst = max(errors, key=errors.__getitem__)
+        return Difference(errors[worst], math.sqrt(np.concatenate(squares).mean()), worst, of_swing)
+
+    def _run(self, circuit: Circuit, groups: list[int]) -> Trace:
+        shortened = [replace(g, delay=min(g.delay, _LONGEST_DELAY)) for g in circuit.groups]
+        runner = replace(circuit, groups=tuple(shortened)).start()
+        steps, runs, size = self._inputs.shape
+        codes = circuit.encode(self._inputs.reshape(-1, size))[0].reshape(steps, runs, size)
+        states, outputs = np.zeros((2, steps, runs, len(self.real.owners)))
+        places = list(zip(groups, self.real.places, strict=True))
+        runner.reset(runs)
+        for now, samples in enumerate(codes):
+            runner.step(samples)
+            for index, place in places:
+                states[now, :, place] = runner.state(index)
+                outputs[now, :, place] = runner.signals[:, circuit.places[index]]
+        for index, place in places:
+            group = circuit.groups[index]
+            states[..., place] *= group.state.format.scale
+            outputs[..., place] = outputs[..., place] * group.output.scale + group.offset
+        return Trace(states, outputs)
+
+
+def _with_short_delays(real: RealCircuit) -> RealCircuit:
+    """A delay rounds nothing, and a very long one would leave all that follows it untried."""
+    longest = Dynamics("delay", _LONGEST_DELAY * real.step)
+    layers = (replace(x, dynamics=longest) if x.delay > _LONGEST_DELAY else x for x in real.layers)
+    return replace(real, layers=tuple(layers))
+
+
+def _stimuli(real: RealCircuit, hold: int, resonance: float) -> Reals:
+    """By step, run and input. The first run is a tone at the `resonance`, in radians a step."""
+    rng, (low, high) = np.random.default_rng(0), real.input_range
+    shape = hold, real.input_size
+
+    def noise(period: int = 1) -> Reals:
+        return rng.uniform(low, high, shape)[np.arange(hold) // period]
+
+    rest, middle = float(np.clip(0, low, high)), (low + high) / 2
+    tone = middle + (high - middle) * np.cos(resonance * np.arange(hold))[:, np.newaxis]
+    steps = [high, low, noise(hold), noise(hold), noise(hold // 3), noise(1 + hold // 12)]
+    noises = [noise(), noise(4), np.where(noise() > middle, high, low)]
+    # Small signals keep clear of the limits that large ones may rest against.
+    small = [
+        centre + (noise(period) - centre) / shrink
+        for centre, shrink in ((rest, 8), (middle, 64), (rest, 1024))
+        for period in (1, hold)
+    ]
+    inputs = np.full((2 * hold, _RUNS, real.input_size), rest)
+    for run, values in enumerate([tone, *steps, *noises, *small]):
+        inputs[:hold, run] = values
+    return inputs
