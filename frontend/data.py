@@ -9,10 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend import cells
-from neurogate.frontend.columns import MAX_CATEGORIES, choose_columns, gather, match_columns
+from neurogate.frontend.columns import (
+    MAX_CATEGORIES,
+    choose_columns,
+    describe_numbers,
+    gather,
+    match_columns,
+    match_names,
+)
 from neurogate.frontend.sources import Data, open_data
-from neurogate.frontend.table import Table, from_columns
-from neurogate.frontend.targets import Target, find_targets, guess_target, read_targets
+from neurogate.frontend.table import Schema, Table, Target, from_columns, positional_names
+from neurogate.frontend.targets import find_targets, guess_target, read_targets, usual_targets
 from neurogate.golden.design import Column, Model
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
@@ -94,35 +101,34 @@ def read_training(
     if _are_values(target):
         data, target = (data, target), None
     source, y = open_data(data)
-    shape = source.shape[1:] if isinstance(source, np.ndarray) and source.ndim > 2 else ()
+    shape: tuple[int, ...] = ()
     if isinstance(source, np.ndarray):
-        source = source.reshape(len(source), -1)
+        shape, source = source.shape[1:] * (source.ndim > 2), source.reshape(len(source), -1)
         if _has_gaps(source) or (y is None and (supervised or target is not None)):
             source = from_columns(list(source.T))
-    answers, wanted = None if y is None else _beside(y), []
     if isinstance(source, np.ndarray):
-        x, columns = source, ()
+        dataset, wanted = Dataset(source), []
     else:
-        if answers is None:
-            wanted = find_targets(source, target) or guess_target(source, supervised)
-            answers = source.select(wanted) if wanted else None
+        wanted = [] if y is not None else find_targets(source, target)
+        if y is None and not wanted:
+            wanted = [guess_target(source)] if supervised else [*usual_targets(source).values()][:1]
         columns = choose_columns(source, wanted)
-        x = gather(source, columns)
-        as_given = len(columns) + len(wanted) == len(source.names)
-        if not source.named and as_given and all(c == Column(c.name) for c in columns):
-            columns = ()
-    dataset = Dataset(x, columns=columns, shape=shape if math.prod(shape) == x.shape[1] else ())
-    if answers is None:
-        return dataset
-    y, label_type = read_targets(answers, task), _label_type(answers)
-    return _with_known_targets(replace(dataset, y=y, targets=answers.names, label_type=label_type))
+        schema = Schema(len(columns), columns)
+        x = gather(source, match_names(source, schema), schema)
+        as_given = columns == tuple(map(Column, positional_names(len(columns))))
+        dataset = Dataset(x, columns=() if as_given else columns, header=source.names)
+    dataset = replace(dataset, shape=shape if math.prod(shape) == dataset.x.shape[1] else ())
+    dataset = _with_targets(dataset, source, wanted, y, task)
+    return dataset if dataset.y is None else _with_known_targets(dataset)
 
 
 def read_samples(data: Data, model: Model, target: Target = None) -> Dataset:
     """Inputs for `model`, with `y` if the data has the target too."""
     model = model.network if isinstance(model, Learner) else model
-    known = (model.labels, model.input_shape, model.header) if isinstance(model, Network) else ()
-    return read_inputs(data, model.input.size, model.columns, target, *known)
+    size, columns = model.input.size, model.columns
+    if not isinstance(model, Network):
+        return read_inputs(data, size, columns, target)
+    return read_inputs(data, size, columns, target, model.labels, model.input_shape, model.header)
 
 
 def read_inputs(
@@ -137,28 +143,46 @@ def read_inputs(
     """`size` inputs per sample: matched by name to `columns` if both have names, else in order."""
     if isinstance(data, Dataset):
         return data
-    source, y = open_data(data, len({column.name for column in columns}) or size, shape)
-    answers = None if y is None else _beside(y)
+    schema = Schema(size, columns, target, labels, shape, header)
+    source, y = open_data(data, schema)
     if isinstance(source, np.ndarray):
         source = source.reshape(len(source), -1)
         if source.shape[1] != size or _has_gaps(source):
             source = from_columns(list(source.T))
-    if isinstance(source, Table):
-        inputs, wanted = match_columns(source, size, columns, target)
-        answers = answers or (source.select(wanted) if wanted else None)
-        columns = columns or tuple(map(Column, inputs.names))
-        source = gather(inputs, columns)
-        columns = columns if inputs.named else ()
-    if answers is None:
-        return Dataset(source, columns=columns, shape=shape, header=header)
-    text = labels or any(column is None for column in answers.plain)
-    y = read_targets(answers, None if text else "regression", labels)
-    return Dataset(source, y, columns, answers.names, labels, _label_type(answers), shape, header)
+    x, wanted = source, []
+    if not isinstance(x, np.ndarray):
+        inputs, wanted = match_columns(x, schema)
+        if x.named or (not columns and inputs != list(range(size))):
+            columns = columns or tuple(describe_numbers(x, i, fill=False) for i in inputs)
+            header = header or x.names
+        x = gather(x, inputs, schema)
+    dataset = Dataset(x, None, columns, (), labels, None, shape, header)
+    return _with_targets(dataset, source, wanted, y, None, later=True)
 
 
-def _label_type(answers: Table) -> str | None:
-    """One-hot columns give numbered classes, whatever their own type."""
-    return answers.value_type(0) if len(answers.names) == 1 else None
+def _with_targets(
+    dataset: Dataset,
+    table: Table | NDArray,
+    wanted: list[int],
+    y: NDArray | None,
+    task: str | None,
+    *,
+    later: bool = False,
+) -> Dataset:
+    """They are `y`, or else the `wanted` columns. In `later` data, the design decides the task."""
+    if y is not None:
+        names = ["y"] if y.shape[1] == 1 else [f"y{index}" for index in range(y.shape[1])]
+        table, wanted = from_columns(list(y.T), names), list(range(len(names)))
+    if not wanted or not isinstance(table, Table):
+        return replace(dataset, labels=())
+    if later and not dataset.labels and all(map(table.read, wanted)):
+        task = "regression"
+    return replace(
+        dataset,
+        y=read_targets(table, wanted, task, dataset.labels),
+        targets=tuple(table.names[index] for index in wanted),
+        label_type=table.value_type(wanted[0]) if len(wanted) == 1 else None,
+    )
 
 
 def _has_gaps(x: NDArray) -> bool:
@@ -173,11 +197,6 @@ def _are_values(target: Target) -> bool:
     values = np.ravel(target).tolist()
     numeric_array = hasattr(target, "shape") and np.asarray(target).dtype.kind in "biu"
     return numeric_array or len(set(values)) < len(values) or float in map(type, values)
-
-
-def _beside(y: NDArray) -> Table:
-    names = ["y"] if y.shape[1] == 1 else [f"y{index}" for index in range(y.shape[1])]
-    return from_columns(list(y.T), names)
 
 
 def _with_known_targets(dataset: Dataset) -> Dataset:
@@ -199,4 +218,6 @@ def _with_known_targets(dataset: Dataset) -> Dataset:
             f"the target '{name}' has {len(labels)} different labels in {len(y)} rows, too many "
             "to be classes; name another with --target"
         )
-    return replace(dataset, y=np.array(labels)[cells.label_indices(y, labels)], labels=labels)
+    return replace(
+        dataset, y=np.array(labels, object)[cells.label_indices(y, labels)], labels=labels
+    )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from neurogate.frontend import cells
 from neurogate.frontend.data import read_inputs
 from neurogate.frontend.sources import Data, open_data
-from neurogate.frontend.table import Table
+from neurogate.frontend.table import Schema, Table
 from neurogate.golden.design import Column
 from neurogate.golden.errors import InputError, missing_extra
 from neurogate.golden.files import reading
@@ -20,6 +20,7 @@ from neurogate.golden.hopfield import MAX_NEURONS, Hopfield, binary, check_size
 
 MAX_IMAGES = 2**16
 
+_WHITE = 240
 _IMAGES = (".png", ".bmp", ".gif", ".jpg", ".jpeg", ".pbm", ".pgm", ".ppm", ".tif", ".tiff")
 _NAME_COLUMNS = ("label", "name", "pattern", "class", "target")
 _NUMBER_COLUMNS = ("id", "index", "")
@@ -53,10 +54,14 @@ def read_patterns(data: Data) -> Patterns:
 def read_probes(data: Data, model: Hopfield) -> Patterns:
     """Patterns in the columns of `model`; their names, if any, say what each should recall."""
     if not _holds_images(data):
-        source, y = open_data(data, model.size, model.image_shape or ())
+        source, y = open_data(
+            data, Schema(model.size, model.columns, shape=model.image_shape or ())
+        )
         target = None
         if isinstance(source, Table):
-            target = [source.names[index] for index in _name_columns(source)[:1]]
+            target = [
+                source.names[i] if source.named else str(i + 1) for i in _name_columns(source)[:1]
+            ]
         samples = read_inputs((source, y), model.size, model.columns, target, model.names or ("",))
         names = () if samples.y is None or samples.y.ndim > 1 else tuple(samples.y.tolist())
         return Patterns(*binary(samples.x), names)
@@ -124,7 +129,7 @@ def _read_images(path: Path) -> Patterns:
         raise InputError(f"{path} holds no images; their names end in {', '.join(_IMAGES)}")
     if len(files) > MAX_IMAGES:
         raise InputError(f"{path} holds {len(files):,} images; the limit is {MAX_IMAGES:,}")
-    images = [_brightness(reading(file)) for file in files]
+    images, outlines = zip(*(_brightness(reading(file)) for file in files), strict=True)
     for file, image in zip(files, images, strict=True):
         if image.shape != images[0].shape:
             raise InputError(
@@ -135,11 +140,20 @@ def _read_images(path: Path) -> Patterns:
         logging.getLogger("neurogate").info("grey and coloured pixels count as black or white")
     middles = [(i.min() + i.max()) / 2 if i.min() < i.max() else 127.5 for i in images]
     codes = [(image > middle).reshape(-1) for image, middle in zip(images, middles, strict=True)]
+    first: dict[bytes, int] = {}
+    for index, code in enumerate(codes):
+        twin = first.setdefault(code.tobytes(), index)
+        if outlines[twin] and outlines[index] and outlines[twin] != outlines[index]:
+            raise InputError(
+                f"{files[twin].name} and {files[index].name} differ only in what is transparent; "
+                "save them on a background that shows it"
+            )
     height, width = images[0].shape
     return Patterns(np.array(codes, np.int64), 0, tuple(f.stem for f in files), (height, width))
 
 
-def _brightness(file: Path) -> NDArray[np.float32]:
+def _brightness(file: Path) -> tuple[NDArray, bytes]:
+    """And which pixels are opaque. The rest are white, unless white is all that is drawn."""
     try:
         from PIL import Image
     except ImportError as error:
@@ -151,10 +165,12 @@ def _brightness(file: Path) -> NDArray[np.float32]:
                     f"{file.name} has {image.width}×{image.height} pixels, but a memory has up "
                     f"to {MAX_NEURONS:,} neurons; scale it down"
                 )
-            if image.has_transparency_data:
-                paper = Image.new("RGBA", image.size, "white")
-                return np.asarray(Image.alpha_composite(paper, image.convert("RGBA")).convert("F"))
-            return np.asarray(image.convert("F"))
+            if not image.has_transparency_data:
+                return np.asarray(image.convert("F")), b""
+            coloured = image.convert("RGBA")
+            ink, alpha = np.asarray(coloured.convert("F")), np.asarray(coloured)[..., 3] / 255
+            paper = 0 if alpha.any() and ink[alpha > 0].min() >= _WHITE else 255
+            return np.rint(ink * alpha + paper * (1 - alpha)), np.packbits(alpha > 0.5).tobytes()
     except InputError:
         raise
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neurogate.frontend import cells
+from neurogate.frontend import amounts
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import MAX_NEURONS
@@ -215,7 +215,7 @@ def _numbers(words: list[str]) -> list[float]:
     try:
         values = list(map(float, words))
     except ValueError:
-        values = list(map(cells.lone_number, words))
+        values = list(map(amounts.lone_number, words))
     return values if all(map(math.isfinite, values)) else []
 
 

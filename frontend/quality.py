@@ -11,12 +11,10 @@ from neurogate.golden.formats import Reals
 
 
 def accuracy(labels: ArrayLike, y: ArrayLike) -> float:
-    """The share of `labels` that are right, however `y` spells them: 1 or 1.0, Cat or cat."""
+    """The share of `labels` that are right. The reader has spelled `y` as the design does."""
     given, truth = cells.spell(np.ravel(labels)), cells.spell(np.ravel(y))
-    classes = cells.sort_labels(truth)
     known = truth != ""
-    right = cells.label_indices(given, classes) == cells.label_indices(truth, classes)
-    return float(right[known].mean()) if known.any() else 0.0
+    return float((given == truth)[known].mean()) if known.any() else 0.0
 
 
 def rmse(outputs: Reals, y: Reals) -> float:
@@ -32,7 +30,7 @@ def r_squared(outputs: Reals, y: Reals) -> float:
 
 def measure(answers: Answers, y: NDArray | None) -> dict[str, float]:
     """`accuracy` for a classifier, `r2` and `rmse` for regression; nothing if `y` cannot tell."""
-    if y is None or (y == "" if y.dtype.kind == "U" else np.isnan(y)).all():
+    if y is None or (y == "" if y.dtype.kind in "OU" else np.isnan(y)).all():
         return {}
     if answers.labels is not None:
         return {"accuracy": accuracy(answers.labels, y)} if y.size == len(y) else {}

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.table import Table, check_size, from_columns
+from neurogate.frontend.table import Schema, Table, check_size, from_columns
+from neurogate.frontend.table_files import read_csv, read_parquet
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import reading
 
@@ -17,32 +18,25 @@ Data = Any
 
 
 _OTHER_FILES = {
-    ".xlsx": "a spreadsheet; save it as CSV",
-    ".xls": "a spreadsheet; save it as CSV",
-    ".ods": "a spreadsheet; save it as CSV",
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet; save it as CSV"),
     ".onnx": "a model, not data; `neurogate import` takes it",
     ".ng": "a design, not data",
 }
 
 
-def open_data(
-    data: Data, width: int = 1, shape: tuple[int, ...] = ()
-) -> tuple[Table | NDArray, NDArray | None]:
-    """The samples, and their targets if these come apart from them.
-
-    Where samples have a `width` above 1, a flat sequence is one sample and not a column. An
-    array's samples must have any `shape` that is given.
-    """
+def open_data(data: Data, schema: Schema | None = None) -> tuple[Table | NDArray, NDArray | None]:
+    """The samples, and their targets if these come apart from them."""
+    schema = schema or Schema()
     if isinstance(data, str | os.PathLike):
-        data = _read_file(reading(data))
+        data = _read_file(reading(data), schema)
     if _is_record(data):
-        return _samples({name: [value] for name, value in data.items()}), None
+        return _samples({name: [value] for name, value in data.items()}, schema), None
     if isinstance(data, Mapping) and {"x"} <= {str(key).lower() for key in data} <= {"x", "y"}:
         arrays = {key.lower(): value for key, value in data.items()}
         data = arrays["x"], arrays.get("y")
     pair = isinstance(data, tuple) and len(data) == 2 and not np.isscalar(data[0])
     x, y = data if pair else (data, None)
-    x = _samples(x, width, shape)
+    x = _samples(x, schema)
     count = len(x) if isinstance(x, np.ndarray) else x.rows
     if count == 0:
         raise InputError("the data has no samples")
@@ -62,7 +56,7 @@ def _is_record(data: Any) -> bool:
     )
 
 
-def _samples(x: Any, width: int = 1, shape: tuple[int, ...] = ()) -> Table | NDArray:
+def _samples(x: Any, schema: Schema) -> Table | NDArray:
     if isinstance(x, Table):
         return x
     if isinstance(x, Mapping) or hasattr(x, "columns"):
@@ -73,9 +67,9 @@ def _samples(x: Any, width: int = 1, shape: tuple[int, ...] = ()) -> Table | NDA
         return from_columns([x[name] for name in x.dtype.names], list(x.dtype.names))
     if x.ndim == 0 or x.size == 0 or x.dtype.kind == "c":
         raise InputError(f"the data must be rows of real numbers, not {x.dtype} of shape {x.shape}")
-    if x.ndim == 1 and width > 1:
+    if x.ndim == 1 and len(schema.inputs) > 1:  # one sample, not a column
         x = x[np.newaxis]
-    x = in_shape(x, shape)
+    x = in_shape(x, schema.shape)
     if x.dtype.kind not in "biuf":
         return from_columns(list(x.reshape(len(x), -1).T))
     return x.astype(np.uint8) if x.dtype.kind == "b" else x
@@ -103,17 +97,17 @@ def _array(values: Any) -> NDArray:
         raise InputError("the data's rows differ in length") from error
 
 
-def _read_file(path: Path) -> Any:
+def _read_file(path: Path, schema: Schema) -> Any:
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}; DATA is a CSV, TSV, Parquet, npy or npz file")
     if kind := _OTHER_FILES.get(path.suffix.lower()):
         raise InputError(f"{path} is {kind}")
-    if path.suffix.lower() not in (".npy", ".npz"):
-        from neurogate.frontend.table_files import read_table
-
-        return read_table(path)
     check_size(0, 0, path.stat().st_size)
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return read_parquet(path)
+    if path.suffix.lower() not in (".npy", ".npz"):
+        return read_csv(path, schema)
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)

@@ -1,186 +1,121 @@
-"""CSV, TSV and Parquet files, read by DuckDB."""
+"""CSV, TSV and Parquet files."""
 
+import csv
 import gzip
-import logging
 import re
-import tempfile
 import zlib
-from functools import cache
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
-import duckdb
 import numpy as np
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from neurogate.frontend import cells, table_layout
-from neurogate.frontend.cells import Texts
-from neurogate.frontend.table import Table, check_size, from_columns, positional_names
+from neurogate.frontend import amounts
+from neurogate.frontend.table import Schema, Table, check_size, from_columns
+from neurogate.frontend.table_layout import Layout, Row, is_comment
 from neurogate.golden.errors import InputError
 
-_SEPARATORS = "\t;,| "
-_HEAD_ROWS = 50
-_MAX_LINE = 2**24  # read in pieces; DuckDB refuses a line that long
+_MAX_LINE = 2**24
+_PADDING = re.compile(r'(?<!")" +(?=[,;|\t\n])')
+_HEAD_ROWS, _BLOCK_ROWS = 50, 256
 
 
-def read_table(path: Path) -> Table:
+def read_parquet(path: Path) -> Table:
+    import duckdb
+
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     database.execute("SET enable_progress_bar = false")
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return _read_parquet(database.read_parquet(_as_pattern(path)))
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder) / "table"
-            return _read_csv(database, copy, _tidy(path, copy))
+        relation = database.read_parquet(re.sub(r"[*?\[]", r"[\g<0>]", str(path.resolve())))
+        check_size(*relation.shape)
+        columns: list[Any] = list(relation.fetchnumpy().values())
+    except (duckdb.Error, UnicodeError) as error:
+        raise InputError(f"cannot read {path} as Parquet: {str(error)[:200]}") from error
+    for index, values in enumerate(columns):
+        if np.ma.is_masked(values):
+            gap = np.nan if values.dtype.kind in "iuf" else np.array(None)
+            columns[index] = np.where(values.mask, gap, values.data)
+    return from_columns(list(map(np.asarray, columns)), relation.columns)
+
+
+def read_csv(path: Path, schema: Schema) -> Table:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE - 1))
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            return _read(file, schema)
     except UnicodeError as error:
         raise InputError(
             f"{path} is not UTF-8 text. DATA is Parquet, npy, npz, or CSV or TSV in UTF-8; "
             "in a spreadsheet, save it as 'CSV UTF-8'"
         ) from error
-    except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        lines = re.split(r"Possible|The search space|file =", str(error))[0].splitlines()
-        cause = "; ".join(line[:120] for line in lines if line.strip())
-        raise InputError(
-            f"cannot read {path} as a table ({cause}). DATA is Parquet, npy, npz, or CSV or TSV "
-            "with the same number of cells in each row"
-        ) from error
+    except (csv.Error, EOFError, OSError, zlib.error) as error:
+        raise InputError(f"cannot read {path} as a table: {error}") from error
 
 
-def _as_pattern(path: Path) -> str:
-    return re.sub(r"[*?\[]", r"[\g<0>]", str(path.resolve()))
-
-
-def _tidy(path: Path, copy: Path) -> str:
-    """DuckDB refuses mixed line ends and lines of spaces, and loses rows after # comments.
-
-    Returns the last comment above the table.
-    """
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with (
-        opener(path, "rt", encoding="utf-8-sig") as lines,
-        copy.open("w", encoding="utf-8") as tidy,
-    ):
-        size = count = width = 0
-        comment, begun = "", False
-        while line := lines.readline(_MAX_LINE):
-            size, count = size + len(line), count + 1
-            if count <= _HEAD_ROWS and '"' not in line:
-                width = max(width, *map(line.count, _SEPARATORS[:-1]))
-            check_size(count, width + 1, size)
-            if line.isspace() or line.startswith(("# ", "```")):
-                comment = line if line[0] == "#" and not begun else comment
-                line = "\n"
-            else:
-                begun = True
-            tidy.write(line)
-    return comment
-
-
-def _read_parquet(relation: DuckDBPyRelation) -> Table:
-    check_size(*relation.shape)
-    columns = []
-    for column in relation.fetchnumpy().values():
-        values: Any = column
-        if np.ma.is_masked(values):
-            numeric = values.dtype.kind in "iuf"
-            values = np.where(values.mask, np.nan if numeric else np.array(None), values.data)
-        columns.append(np.asarray(values))
-    return from_columns(columns, relation.columns)
-
-
-def _split(database: DuckDBPyConnection, path: Path) -> DuckDBPyRelation:
-    """Every cell as text."""
-
-    def scan(**options: Any) -> DuckDBPyRelation:
-        return database.read_csv(
-            _as_pattern(path),
-            header=False,
-            all_varchar=True,
-            sample_size=2048,
-            comment="",
-            **options,
-        )
-
-    relation = scan()
-    if len(relation.columns) == 1:
-        # DuckDB gives up on ragged rows and on spaces; told the separator, it reads or explains.
-        lines = [line or "" for (line,) in relation.limit(_HEAD_ROWS).fetchall()]
-        for separator in _SEPARATORS:
-            if sum(separator in line.strip() for line in lines) > len(lines) / 2:
-                width = max(line.count(separator) for line in lines[:2]) + 1
-                columns = dict.fromkeys(positional_names(width), "VARCHAR")
-                return scan(sep=separator, auto_detect=False, columns=columns)
-    return relation
-
-
-def _read_csv(database: DuckDBPyConnection, path: Path, comment: str) -> Table:
-    relation = _split(database, path)
-    keys = relation.columns
-    relation.filter(f"trim(concat({', '.join(keys)})) <> ''").to_table("cells")
-    rows = _rows(database.sql(f"FROM cells LIMIT {_HEAD_ROWS}"))
-    if not rows:
+def _read(file: Any, schema: Schema) -> Table:
+    lines = iter(partial(file.readline, _MAX_LINE), "")
+    top, sample = [], []
+    while len(sample) < _HEAD_ROWS and (line := next(lines, "")):
+        top.append(line)
+        check_size(len(top), 1, file.buffer.tell())
+        if line.strip(" \t\n,;|") and not is_comment(line):
+            sample.append(line)
+    text = "".join(sample)
+    quote = "'" if '"' not in text and re.search(r"(?m)(^|[,;|\t])'.*'([,;|\t]|$)", text) else '"'
+    separator = _find_separator(sample or top[:_HEAD_ROWS], quote)
+    rows = _rows(chain(top, lines), separator, quote)
+    if not (head := list(islice(rows, len(top)))):
         raise InputError("the table is empty")
-    _check_none_skipped(path, rows)
-    first, header = table_layout.find_header(rows)
-    header = header or table_layout.header_in_comment(comment, len(keys))
-    body = f"FROM cells WHERE rowid >= {first} AND rowid < {_end_of_data(database, keys)}"
-    if table_layout.uses_decimal_commas(rows[first:]):
-        body = f"FROM (SELECT {', '.join(map(_with_decimal_point, keys))} {body})"
-    casts = (
-        f"coalesce(TRY_CAST({k} AS DOUBLE), if({k} NOT IN {cells.NO_VALUE}, NULL, 'nan'::DOUBLE))"
-        for k in keys
+    layout = Layout(head, separator, schema)
+    body, blocks = layout.data(chain(head, rows)), []
+    while block := list(islice(body, _BLOCK_ROWS)):
+        blocks.append([amounts.join(column) for column in zip(*block, strict=True)])
+        rows_so_far = (len(blocks) - 1) * _BLOCK_ROWS + len(block)
+        check_size(rows_so_far, layout.width, file.buffer.tell())
+    if not blocks:
+        raise InputError("the data has no samples")
+    return layout.table([amounts.BREAK.join(parts) for parts in zip(*blocks, strict=True)])
+
+
+def _rows(
+    lines: Iterable[str], separator: str, quote: str, *, strict: bool = True
+) -> Iterator[tuple[int, Row]]:
+    """Those that are not empty, with their line numbers. A space stands for any run of blanks, and
+    `BREAK` for no separator at all. The csv module is slower, so it gets only lines with quotes."""
+    numbered, held, blanks = enumerate(lines, 1), [], separator == " "
+    feed = iter(lambda: held.pop() if held else next(numbered, (0, None))[1], None)
+    quoted = csv.reader(
+        feed, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
     )
-    fetched = database.sql(f"SELECT {', '.join(casts)} {body}").fetchnumpy().values()
-    plain = [None if np.ma.is_masked(column) else np.asarray(column) for column in fetched]
-    # A separator at the end of each line, or a margin, makes columns of nothing.
-    kept = [
-        index
-        for index, column in enumerate(plain)
-        if (header and header[index]) or column is None or not np.isnan(column).all()
-    ]
-
-    @cache
-    def texts(index: int) -> Texts:
-        query = f"SELECT left(coalesce({keys[kept[index]]}, ''), {cells.MAX_TEXT}) AS text {body}"
-        return cells.spell(np.asarray(database.sql(query).fetchnumpy()["text"]).astype(str))
-
-    names = tuple(header[index] for index in kept) if header else positional_names(len(kept))
-    return Table(names, bool(header), [plain[index] for index in kept], texts)
+    for number, line in numbered:
+        if quote not in line:
+            row = line.split() if blanks else line.rstrip("\n").split(separator)
+        else:
+            padded = _PADDING.sub('"', line) if '" ' in line else line
+            held.append(line.strip().replace("\t", " ") if blanks else padded)
+            try:
+                row = next(quoted)
+            except csv.Error as error:
+                raise csv.Error(f"{error}, from line {number} on; check its quotes") from error
+        if row and (row[0].strip() or "".join(row).strip() or line.strip() == '""'):
+            yield number, row
 
 
-def _rows(relation: DuckDBPyRelation) -> table_layout.Rows:
-    return [[(cell or "").strip() for cell in row] for row in relation.fetchall()]
-
-
-def _end_of_data(database: DuckDBPyConnection, keys: list[str]) -> int:
-    """The row at which any totals begin. A word that other rows have too is only a label."""
-    end = len(database.table("cells"))
-    while end > 2:
-        (row,) = _rows(database.sql(f"FROM cells WHERE rowid = {end - 1}"))
-        index = table_layout.summary_cell(row)
-        if index is None:
-            break
-        if len(database.sql(f"FROM cells WHERE trim({keys[index]}) = '{row[index]}'")) > 1:
-            break
-        logging.getLogger("neurogate").info(f"the row '{row[index]}' below the data is skipped")
-        end -= 1
-    return end
-
-
-def _with_decimal_point(key: str) -> str:
-    number = r"\s*[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?\s*"
-    pointed = f"replace(replace({key}, '.', ''), ',', '.')"
-    return f"if(regexp_full_match({key}, '{number}'), {pointed}, {key}) AS {key}"
-
-
-def _check_none_skipped(path: Path, rows: table_layout.Rows) -> None:
-    """DuckDB takes any short lines at the top for a title, even lines of numbers."""
-    kept = {re.sub(r"\D", "", "".join(row)) for row in rows}
-    with path.open(encoding="utf-8") as lines:
-        for number, line in enumerate(islice(lines, _HEAD_ROWS), 1):
-            numbers = re.fullmatch(r"[-\d.]+([,;|\t][-\d.]+)+\s*", line)
-            if numbers and re.sub(r"\D", "", line) not in kept:
-                raise InputError(
-                    f"line {number} of the table has too few cells; complete or remove it"
-                )
+def _find_separator(lines: list[str], quote: str) -> str:
+    """The one that cuts most lines alike. Under a single name, 1,5 is one number."""
+    words = [line.strip() for line in lines]
+    named = any(not amounts.is_amount(word) and not set(word) & set("\t;|,") for word in words)
+    scores = {}
+    for separator in "\t;|, ":
+        rows = [row for _, row in _rows(lines, separator, quote, strict=False)] or [[]]
+        width = mode(len(row) for row in rows[len(rows) // 2 :][::-1])
+        check_size(0, width)
+        if width > 1:
+            numeric = [amounts.is_amount(cell.strip()) for cell in rows[-1]]
+            scores[separator] = sum(len(row) == width for row in rows), sum(numeric), all(numeric)
+    scores[amounts.BREAK] = (sum(map(amounts.is_amount, words)) + named, 0, False)
+    return max(scores, key=scores.__getitem__)

@@ -1,27 +1,20 @@
 """Which columns of a table are to be predicted, and whether they are classes."""
 
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend import cells
-from neurogate.frontend.table import Table, listing
+from neurogate.frontend.table import Table, Target, listing
 from neurogate.golden.errors import InputError
 
-Target = str | Sequence[str] | None
-"""A column's name or number from 1; several as a list or with commas between."""
-
-_USUAL_TARGETS = ("label", "target", "class")
-_log = logging.getLogger("neurogate")
+_USUAL = ("label", "target", "class", "y")
 
 
 def target_names(table: Table, target: Target) -> list[str]:
-    if target is None:
-        return []
     if not isinstance(target, str | int):
-        return list(map(str, target))
+        return [] if target is None else list(map(str, target))
     return str(target).split(",") if table.find(str(target)) is None else [str(target)]
 
 
@@ -37,24 +30,47 @@ def find_targets(table: Table, target: Target) -> list[int]:
     return found
 
 
-def guess_target(table: Table, or_last: bool) -> list[int]:
-    usual = _USUAL_TARGETS if table.find("x") is not None else (*_USUAL_TARGETS, "y")
-    found = [index for index in map(table.find, usual) if index is not None][:1]
-    if not found and or_last:
-        found = [len(table.names) - 1]
-        _log.info(f"the last column, '{table.names[-1]}', is taken as the target")
-    return found
+def usual_targets(table: Table) -> dict[str, int]:
+    """The columns that are named as targets usually are. Beside an x, y is a coordinate."""
+    names = _USUAL if table.find("x") is None else _USUAL[:-1]
+    return {name: index for name in names if (index := table.find(name)) is not None}
 
 
-def read_targets(table: Table, task: str | None, labels: tuple[str, ...] = ()) -> NDArray:
+def guess_target(table: Table) -> int:
+    """`class` and `y` also name inputs, so they give way to no other column that may be meant."""
+    usual, last = usual_targets(table), len(table.names) - 1
+    if not usual:
+        logging.getLogger("neurogate").info(
+            f"the last column, '{table.names[-1]}', is taken as the target"
+        )
+        return last
+    name, index = next(iter(usual.items()))
+    rival = usual.get("target", index)
+    if last != index and last in usual.values():
+        rival = last
+    elif last != index and name in ("class", "y") and holds_classes(table, last):
+        rival = last if 2 <= len(set(table.texts(last))) <= max(2, table.rows / 2) else rival
+    if rival != index:
+        raise InputError(
+            f"the target may be '{table.names[index]}' or '{table.names[rival]}'; "
+            "name it with --target"
+        )
+    return index
+
+
+def read_targets(
+    table: Table, indices: list[int], task: str | None, labels: tuple[str, ...] = ()
+) -> NDArray:
     """Labels as text, or a row of numbers per sample; '' or NaN where a target is missing."""
-    if len(table.names) == 1 and (labels or task == "classification"):
-        texts = table.texts(0)
-        return np.where(np.isin(texts, labels), texts, cells.as_labels(texts))
-    if len(table.names) == 1 and task is None and holds_classes(table, 0):
-        values, texts = table.numbers(0), table.texts(0)
-        return cells.as_labels(texts) if values is None else np.where(np.isnan(values), "", texts)
-    y = np.stack([table.finite_numbers(index) for index in range(len(table.names))], axis=1)
+    first, asked = indices[0], labels or task == "classification"
+    if len(indices) == 1 and (asked or (task is None and holds_classes(table, first))):
+        texts, values = table.texts(first), None if asked else table.numbers(first)
+        gaps = cells.NO_LABEL - set(labels)
+        missing = [text in gaps for text in texts] if values is None else np.isnan(values)
+        found = cells.label_indices(texts, labels)
+        texts = np.where(found < 0, texts, np.array([*labels, ""], object)[found])
+        return np.where(missing, "", texts)
+    y = np.stack([table.finite_numbers(index).values for index in indices], axis=1)
     if task != "regression" and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
         return cells.spell(y.argmax(axis=1))
     if task == "classification":

@@ -44,6 +44,10 @@ class Column:
     name: str
     category: str | None = None
     fill: float | None = None
+    unit: str = ""
+    """What training saw beside its numbers; later data may have no other."""
+    decimal_marks: str = ""
+    """What training leaves possible, for later cells such as 1.200 that do not show theirs."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,7 +41,13 @@ class Wishes:
 
 def digest(value: Any) -> bytes:
     """A short hash of plain data, dataclasses and arrays."""
-    plain = to_plain(value, lambda a: [a.shape, hashlib.sha256(a.tobytes()).hexdigest()])
+
+    def put(array: np.ndarray) -> list[Any]:
+        if array.dtype == object:  # its bytes are addresses
+            return array.tolist()
+        return [array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+
+    plain = to_plain(value, put)
     return hashlib.sha256(json.dumps(plain).encode()).digest()[:IDENTITY_BYTES]
 
 

@@ -77,3 +77,10 @@ def test_calibration_and_test_data_have_the_designs_axes():
     for use, data in ((import_signals, swapped), (learn_signals, (swapped, np.ones(200)))):
         with pytest.raises(neurogate.InputError, match=r"\(3, 4\), but .* \(200, 4, 3\)"):
             use(data)
+
+
+def test_an_imported_design_remembers_where_the_target_stood(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.column_stack([SIDE, X]), delimiter=",")
+    weights = np.array([[-1.0, 1], [-1, 1]])
+    design = neurogate.import_model(weights, tmp_path / "a.csv", target="1", bits=8)
+    assert design.run(tmp_path / "a.csv").outputs.tolist() == design.run(X).outputs.tolist()

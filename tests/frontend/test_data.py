@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neurogate.frontend import cells
+from neurogate.frontend import amounts, cells
 from neurogate.frontend.data import read_inputs, read_training
 from neurogate.frontend.patterns import read_patterns
 from neurogate.frontend.quality import accuracy, measure
 from neurogate.frontend.results import write_answers
+from neurogate.frontend.table import Table
 from neurogate.golden.design import Answers, Column
 from neurogate.golden.errors import InputError
 
@@ -34,6 +35,13 @@ AS_SAVED = {
     "a title": "Pets\n\n" + CLEAN,
     "a padded title": "Pets,,,\n,,,\n" + CLEAN,
     "comments": "# Exported: 2024\n# By: a vet\n" + CLEAN,
+    "export details": "2024\nMade by,a vet,today\nExported,2024,3,\n" + CLEAN,
+    "groups above the names": "Pet,Size,,Sort\n" + CLEAN,
+    "runs of spaces": CLEAN.replace(",", "   ").replace("\n", "\n  "),
+    "doubled tabs": CLEAN.replace(",", "\t").replace("red\t", "red\t\t", 1),
+    "quotes with padding": CLEAN.replace("red", '"red" '),
+    "single quotes": CLEAN.replace("red", "'red'"),
+    "R's row names": re.sub(r"(?m)^(\d)", r'"\1"', CLEAN.removeprefix("id,")),
     "units": CLEAN.replace("kind\n", "kind\n,cm,,\n"),
     "empty rows": CLEAN.replace("dog\n", "dog\n\n  \n,,,\n"),
     "padding": CLEAN.replace(",", " , "),
@@ -65,7 +73,8 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, form):
     data = read_training(saved(AS_SAVED[form]))
     assert data.x.tolist() == X
     assert data.y.tolist() == ["cat", "dog", "cat", "dog", "dog"]
-    assert (data.columns, data.target, data.labels) == (COLUMNS, "kind", ("cat", "dog"))
+    columns = tuple(Column(column.name, column.category, column.fill) for column in data.columns)
+    assert (columns, data.target, data.labels) == (COLUMNS, "kind", ("cat", "dog"))
 
 
 def test_points_group_thousands_where_commas_are_decimal(saved):
@@ -73,8 +82,8 @@ def test_points_group_thousands_where_commas_are_decimal(saved):
         [1200, 1.5],
         [30, 2.25],
     ]
-    data = read_training(saved('a,b,c,y\n1.200,"1,2",0.5,u\n3.400,"2,3",1,v\n'))
-    assert data.x[:, 0].tolist() == [1.2, 3.4]
+    with pytest.raises(InputError, match="decimal point or a thousands separator"):
+        read_training(saved('a,b,c,y\n1.200,"1,2",0.5,u\n3.400,"2,3",1,v\n'))
 
 
 def test_a_first_row_of_accountants_negatives_is_no_title(saved):
@@ -140,7 +149,7 @@ def test_parquet_gzip_and_odd_names(saved, tmp_path):
         ("a,b\n", "no samples"),
         (CLEAN.replace("6.5", "6.5 cm"), "'length'.*row 4 is '6.5 cm'"),
         (CLEAN.replace("6.5", "inf"), "row 4 of column 'length' is infinite"),
-        (CLEAN.replace("6.5,", ""), "Line: 5"),
+        (CLEAN.replace("6.5,", ""), "line 5"),
         ("1,2\n1,2\n3,4,5\n6,7,8\n7,8,9\n", "line 1"),
         ('a,b\n"1,234",x\n"2,500",y\n', "decimal comma or a thousands separator"),
         (CLEAN.replace("dog", "cat"), "always 'cat'"),
@@ -205,13 +214,15 @@ def test_a_split_keeps_each_class_in_proportion():
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=6))
 def test_numbers_survive_being_spelled(values):
-    assert cells.numbers(cells.spell(np.array(values)), "x").tolist() == values
+    assert Table([amounts.join(cells.spell(np.array(values)))]).numbers(0).tolist() == values
 
 
 def test_accuracy_sees_through_spelling_and_skips_missing_labels():
     assert accuracy(["1", "2", "2"], np.array([1.0, 1.0, np.nan])) == 0.5
-    assert accuracy(["Cat", "dog"], ["cat", "DOG"]) == 1
-    assert accuracy(["a", "A"], ["A", "a"]) == 0
+    y = read_inputs(
+        (np.eye(4), ["cat", "DOG", "1.0", "Co"]), 4, labels=("1", "CO", "Cat", "Co", "dog")
+    ).y
+    assert accuracy(["Cat", "dog", "1", "CO"], y) == 0.75
     found = measure(Answers(np.array([[1.0], [2.0]]), ("y",)), np.array([[0.0], [2.0]]))
     assert found == {"r2": 0.5, "rmse": 0.5**0.5}
 
