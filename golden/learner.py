@@ -94,6 +94,8 @@ class Learner(Model):
     decay: bool = False
     """Oja's term, for Hebb's rule."""
     phases: tuple[int, int, int] = (0, 0, 0)
+    deflates: bool = False
+    """Sanger's rule: the decay also takes away what the earlier units explain of the sample."""
 
     def __post_init__(self) -> None:
         layers = self.network.layers
@@ -101,6 +103,8 @@ class Learner(Model):
             raise InputError(f"the {self.rule} rule teaches one layer; use backprop for more")
         if self.decay and self.rule != Rule.HEBB:
             raise InputError("the decay belongs to the hebb rule")
+        if self.deflates and not self.decay:
+            raise InputError("deflation is a form of the decay")
         if not (0 <= self.rate <= WORD.high and 3 <= self.weight_fraction <= 14):
             raise InputError("the rate or the weights' fraction bits are out of range")
         if self.rule == Rule.COMPETITIVE and (not self.labels or self.network.output.size < 2):

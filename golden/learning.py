@@ -99,6 +99,9 @@ class LearningRun:
         learner = self._learner
         a, b, c = ((p + k) % 2**PHASE_BITS for p, k in zip(self._phases, PHASE_STEPS, strict=True))
         self._phases = a, b, c
+        if learner.deflates:
+            self._deflate(*values)
+            return
         if learner.rule.supervised:
             steps = self._error_steps(values, targets)
             shift = bias_shift(learner.weight_fraction)
@@ -145,6 +148,13 @@ class LearningRun:
         shift = STEP_FRACTION + DELTA_FRACTION - self._shift
         decay = _saturate((dither(self._phases[1], shift) - step * delta) >> shift)
         return step, decay * self._learner.decay
+
+    def _deflate(self, x: Codes, y: Codes) -> None:
+        weights, fraction = self._weights[0], self._learner.weight_fraction
+        step = self._step(y, _slope(self._layers[0], y), self.rate)[1]
+        explained = (weights * y + (1 << fraction - 1)) >> fraction
+        residuals = _saturate(x[:, np.newaxis] - explained.cumsum(axis=1))
+        self._add(weights, (residuals * step).astype(np.int32))
 
     def _compete(self, x: Codes, y: Codes) -> tuple[Codes, Codes]:
         step, decay = np.zeros((2, len(y)), np.int64)

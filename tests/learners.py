@@ -19,12 +19,13 @@ CASES = {
     "perceptron": (Rule.PERCEPTRON, (4, 3), ("threshold",)),
     "hebb": (Rule.HEBB, (4, 2), ()),
     "oja": (Rule.HEBB, (4, 2), ("decay",)),
+    "sanger": (Rule.HEBB, (4, 3), ("decay", "deflates")),
     "competitive": (Rule.COMPETITIVE, (5, 3), ()),
 }
 
 
 def random_learner(rule, sizes, kinds, *, seed=0, rate=0.3):
-    """`kinds` are the layers' activations; for Hebb's rule, ("decay",) or none."""
+    """`kinds` are the layers' activations; for Hebb's rule, any of "decay" and "deflates"."""
     rng = np.random.default_rng(seed)
     data = Dataset(rng.random((50, sizes[0])), rng.random((50, sizes[-1])))
     if rule == Rule.PERCEPTRON:
@@ -33,7 +34,7 @@ def random_learner(rule, sizes, kinds, *, seed=0, rate=0.3):
         learner = supervised_learner(data, rule, sizes[1:-1], kinds, seed)
     else:
         learner = unsupervised_learner(data, rule, sizes[-1], "decay" in kinds, seed)
-    return replace(learner, rate=rate_code(rate))
+    return replace(learner, rate=rate_code(rate), deflates="deflates" in kinds)
 
 
 def learning_plan(learner, *, width, bulk=False):

@@ -15,8 +15,10 @@ from neurogate.design import Design
 from neurogate.frontend import quality
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.learning import errors
+from neurogate.frontend.learning.components import Spectrum
 from neurogate.frontend.learning.floating import FloatLearner
 from neurogate.frontend.learning.formats import real_layers, sample_codes
+from neurogate.frontend.learning.ranges import check_ranges
 from neurogate.frontend.sources import Data
 from neurogate.frontend.targets import Target
 from neurogate.golden import progress
@@ -79,12 +81,19 @@ def learn(
         plots.check_picture(picture)
     board, wishes = read_options(**hardware)
     shape = Shape(rule, hidden, units, activation, output_activation, decay)
-    learner, samples, check, measured_on = prepare(data, target, shape, start, test, task, seed)
+    lesson = prepare(data, target, shape, start, test, task, seed)
+    learner, samples, check = lesson.learner, lesson.samples, lesson.check
+    saturated_inputs = 0 if epochs == 0 else check_ranges(learner, samples)
+    spectrum = Spectrum(learner, samples) if learner.deflates else None
     if rate is not None:
         learner = replace(learner, rate=rate_code(rate))
     if epochs is None:
         epochs = int(np.clip(math.ceil(_PRESENTATIONS / len(samples.x)), 3, 2000))
-    rates = _rates(learner, final_rate, epochs)
+        epochs = spectrum.epochs(epochs, len(samples.x)) if spectrum else epochs
+    if spectrum and rate is None and final_rate is None:
+        rates = spectrum.rates(epochs)
+    else:
+        rates = _rates(learner, final_rate, epochs)
 
     with open_runner(learner, on, board, wishes, port=port) as runner, threadpool_limits(1):
         plan = runner.plan if isinstance(runner, Chip) else plan_for(learner, board, wishes)
@@ -96,7 +105,7 @@ def learn(
 
     _check_divergence(learner, learned, course.curve)
     report = _quality(learned, course.twin, check) | {
-        "measured_on": f"{len(check.x):,} {measured_on}",
+        "measured_on": f"{len(check.x):,} {lesson.measured_on}",
         "target": samples.target,
         "rule": str(learner.rule),
         "rate": learner.rate / 2**RATE_FRACTION,
@@ -106,10 +115,14 @@ def learn(
         "mean_squared_error": course.curve[-1] if course.curve else None,
         "converged": converged,
         "saturated_weights": errors.saturated_weights(learned),
+        "saturated_inputs": saturated_inputs,
+        "left_out": lesson.left_out,
         "curve": course.curve,
     }
     if converged is False:
         _log.warning(_why_not(learner, len(course.curve), until_error))
+    if spectrum and course.curve and converged is None:
+        report["converged"] = _found_components(spectrum, learned)
     if len(learner.network.layers) == 1 and learner.network.weight_count <= _LISTED_WEIGHTS:
         weights, biases = errors.weights_in_user_units(learned)
         report |= {"weights": weights.tolist(), "biases": biases.tolist()}
@@ -147,15 +160,15 @@ class _Course:
     def _epoch(self, advance: progress.Advance) -> float:
         learner, order, total = self.learner, self.rng.permutation(len(self.samples.x)), 0.0
         for first in range(0, len(order), _BLOCK_ROWS):
-            codes = sample_codes(learner, self.samples.take(order[first : first + _BLOCK_ROWS]))
-            results = self._present(codes)
-            if learner.rule.supervised:
-                total += float(errors.squared_errors(learner, codes, results).sum())
-            advance(len(codes))
+            block = self.samples.take(order[first : first + _BLOCK_ROWS])
+            results = self._present(sample_codes(learner, block))
+            if learner.rule.supervised and block.y is not None:
+                total += float(errors.squared_errors(learner, block.y, results).sum())
+            advance(len(results))
         if learner.rule.supervised:
             return total / len(order)
-        codes = sample_codes(learner, self.samples.take(slice(_BLOCK_ROWS)))
-        return errors.unexplained(self.pupil.snapshot(), codes)
+        some = self.samples.x[:: 1 + len(order) // _BLOCK_ROWS]
+        return errors.unexplained(self.pupil.snapshot(), some)
 
     def _present(self, codes: Codes) -> Codes:
         outcome = self.pupil.runner.compute(codes, np.full(len(codes), Flag.LEARN))
@@ -213,6 +226,15 @@ def _check_divergence(before: Learner, after: Learner, curve: list[float]) -> No
     if saturated:
         remedy = "; --decay bounds them" if before.rule == Rule.HEBB and not before.decay else ""
         _log.warning(f"{saturated:,} weights grew to their limits and saturated{remedy}")
+
+
+def _found_components(spectrum: Spectrum, learned: Learner) -> bool:
+    if unit := spectrum.first_astray(learned):
+        _log.warning(
+            f"unit {unit} has not found its principal component. More --epochs may help; so may "
+            "standardised columns, if their spreads differ widely"
+        )
+    return unit is None
 
 
 def _why_not(learner: Learner, epochs: int, until_error: float | None) -> str:

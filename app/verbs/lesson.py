@@ -9,6 +9,7 @@ from neurogate.design import Design, load
 from neurogate.frontend.data import Dataset, read_samples, read_training
 from neurogate.frontend.learning.adopt import adopt
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
+from neurogate.frontend.learning.ranges import without_wild_rows
 from neurogate.frontend.sources import Data
 from neurogate.frontend.targets import Target
 from neurogate.golden.errors import InputError
@@ -32,6 +33,17 @@ class Shape:
     decay: bool = False
 
 
+@dataclass(frozen=True)
+class Lesson:
+    learner: Learner
+    samples: Dataset
+    check: Dataset
+    """The samples to measure on; `measured_on` names them."""
+    measured_on: str
+    left_out: int
+    """Samples with a wild value."""
+
+
 def prepare(
     data: Data,
     target: Target,
@@ -40,8 +52,7 @@ def prepare(
     test: Data,
     task: str | None,
     seed: int,
-) -> tuple[Learner, Dataset, Dataset, str]:
-    """The learner, the samples to learn from, those to measure on, and a name for the latter."""
+) -> Lesson:
     if seed < 0:
         raise InputError(f"the seed is a whole number from 0 up, not {seed}")
     if start is not None:
@@ -51,14 +62,17 @@ def prepare(
     _refuse_unused(shape, rule)
     if not rule.supervised:
         samples = read_training(data, target, supervised=False)
+        samples, left_out = without_wild_rows(samples, targets=False)
         units = _units(shape.units, rule, samples)
         learner = unsupervised_learner(samples, rule, units, shape.decay, seed)
-        return learner, samples, samples, "training samples"
+        return Lesson(learner, samples, samples, "training samples", left_out)
     task = task or ("classification" if rule == Rule.PERCEPTRON else None)
-    samples, check, measured_on = hold_out(read_training(data, target, task=task), test, seed)
+    samples, left_out = without_wild_rows(read_training(data, target, task=task), targets=True)
+    samples, check, measured_on = hold_out(samples, test, seed)
     hidden = hidden_sizes(shape.hidden, samples) if rule == Rule.BACKPROP else ()
     kinds = _activations(shape, rule, len(hidden), classifies=bool(samples.labels))
-    return supervised_learner(samples, rule, hidden, kinds, seed), samples, check, measured_on
+    learner = supervised_learner(samples, rule, hidden, kinds, seed)
+    return Lesson(learner, samples, check, measured_on, left_out)
 
 
 def _rule(name: str | None) -> Rule:
@@ -106,7 +120,7 @@ def _activations(shape: Shape, rule: Rule, hidden_layers: int, *, classifies: bo
 
 def _resume(
     design: Design, data: Data, target: Target, shape: Shape, test: Data, seed: int
-) -> tuple[Learner, Dataset, Dataset, str]:
+) -> Lesson:
     model = design.model
     if replace(shape, rule=None) != Shape():
         raise InputError("a design to start from has its layers already: leave out their options")
@@ -115,13 +129,16 @@ def _resume(
     own = model.rule if isinstance(model, Learner) else Rule.BACKPROP
     rule = _rule(shape.rule or own)
     samples = read_samples(data, model, target or design.report.get("target"))
-    check, measured_on = samples, "training samples"
     if rule.supervised:
         if samples.y is None:
             raise InputError("the data has no targets to learn from; name them with --target")
         known = samples.y != "" if samples.y.ndim == 1 else ~np.isnan(samples.y).any(axis=1)
-        samples, check, measured_on = hold_out(samples.take(np.flatnonzero(known)), test, seed)
+        samples = samples.take(np.flatnonzero(known))
+    samples, left_out = without_wild_rows(samples, targets=False)
+    check, measured_on = samples, "training samples"
+    if rule.supervised:
+        samples, check, measured_on = hold_out(samples, test, seed)
     if isinstance(model, Learner) and rule != own:
         raise InputError(f"this design learns by the {own} rule, and cannot change to {rule}")
     learner = model if isinstance(model, Learner) else adopt(model, rule, samples)
-    return learner, samples, check, measured_on
+    return Lesson(learner, samples, check, measured_on, left_out)

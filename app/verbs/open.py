@@ -1,5 +1,6 @@
 """`design.open`: one sample at a time, for closing a loop."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 Sample = ArrayLike | Mapping[str, Any]
 """Values in the design's order, or by their columns' names."""
+
+_log = logging.getLogger("neurogate")
 
 
 class Session:
@@ -114,15 +117,26 @@ class LearningSession(Session):
         self._design, self._learner, self._pupil = design, learner, Pupil(learner, runner)
 
     def learn(self, x: Sample, target: ArrayLike | None = None) -> Reals:
-        """`target` is a label, or numbers in real units; the unsupervised rules take none."""
-        from neurogate.frontend.learning.formats import target_codes
+        """`target` is a label, or numbers in real units; the unsupervised rules take none.
 
-        codes, rule = self._encode(x), self._learner.rule
+        A sample beyond the design's range is refused, and changes nothing.
+        """
+        from neurogate.frontend.learning import formats, ranges
+
+        learner, rule, values = self._learner, self._learner.rule, self._values(x)
         if (target is not None) != rule.supervised:
             raise InputError(f"the {rule} rule takes {'a' if rule.supervised else 'no'} target")
+        codes, saturated = learner.encode(values)
+        if saturated > ranges.MOST_SATURATED * learner.input.size:
+            raise ranges.input_error(learner, values)
         if target is not None:
-            targets = target_codes(self._learner, np.reshape(target, (1, -1)))
-            codes[:, self._learner.input.size :] = targets
+            y = np.reshape(target, (1, -1))
+            codes[:, learner.input.size :], clipped = formats.target_codes(learner, y)
+            if clipped:
+                raise ranges.target_error(learner, y)
+        if saturated and not self.saturated:
+            _log.warning("an input lies beyond the design's range; `saturated` counts such values")
+        self.saturated += saturated
         return self._step(codes, Flag.LEARN)
 
     @property

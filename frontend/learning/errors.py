@@ -1,26 +1,28 @@
 """How far a learner still is from its goal."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from neurogate.frontend.learning.formats import real_layers
+from neurogate.frontend.learning.formats import real_inputs, real_layers, target_codes
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.learner import ONE, WORD, Learner, Rule
 
 
-def squared_errors(learner: Learner, samples: Codes, results: Codes) -> Reals:
-    """Each sample's mean squared error in the user's units; a class's target is 0 or 1."""
+def squared_errors(learner: Learner, y: NDArray, results: Codes) -> Reals:
+    """Each sample's mean squared error from the user's own target; a class's is 0 or 1."""
     output = learner.network.output
-    misses = (samples[:, learner.input.size :] - results[:, : output.size]) * output.steps
-    return np.square(misses).mean(axis=1)
+    wanted = output.decode(target_codes(learner, y)[0]) if learner.labels else y.reshape(len(y), -1)
+    return np.square(wanted - output.decode(results[:, : output.size])).mean(axis=1)
 
 
-def unexplained(learner: Learner, samples: Codes) -> float:
-    """The share of the samples' power that the first unit's direction (Hebb), or the winning
-    unit's weights (competitive), leave out."""
-    weights, x = real_layers(learner)[0][0], samples / ONE
+def unexplained(learner: Learner, samples: NDArray[np.number]) -> float:
+    """The share of the samples' power that the components found (Hebb), or the winning unit's
+    weights (competitive), leave out."""
+    weights, x = real_layers(learner)[0][0], real_inputs(learner, samples)
     if learner.rule == Rule.HEBB:
-        direction = weights[0] / (np.linalg.norm(weights[0]) or 1)
-        missed = x - np.outer(x @ direction, direction)
+        # With no deflation, all units seek the first component.
+        directions = np.linalg.qr(weights.T if learner.deflates else weights[:1].T)[0]
+        missed = x - x @ directions @ directions.T
     else:
         x = x[x.sum(axis=1) > 0]
         x /= x.sum(axis=1, keepdims=True)

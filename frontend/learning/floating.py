@@ -17,11 +17,13 @@ _SLOPES = {
 
 
 class FloatLearner:
-    def __init__(self, layers: list[RealLayer], rule: Rule, decay: bool = False) -> None:
+    def __init__(
+        self, layers: list[RealLayer], rule: Rule, decay: bool = False, deflates: bool = False
+    ) -> None:
         self.weights = [weights.copy() for weights, _, _ in layers]
         self.biases = [biases.copy() for _, biases, _ in layers]
         self._activations = [Activation(kind) for _, _, kind in layers]
-        self._rule, self._decay = rule, decay
+        self._rule, self._decay, self._deflates = rule, decay, deflates
 
     def values(self, x: Reals) -> list[Reals]:
         """The inputs and each layer's outputs, for one sample or for rows of them."""
@@ -33,7 +35,9 @@ class FloatLearner:
     def learn(self, x: Reals, target: Reals, rate: float) -> None:
         values = self.values(x)
         y, w = values[-1], self.weights[0]
-        if self._rule == Rule.HEBB:
+        if self._deflates:
+            w += rate * (np.outer(y, x) - np.tril(np.outer(y, y)) @ w)
+        elif self._rule == Rule.HEBB:
             w += rate * y[:, np.newaxis] * (x - self._decay * y[:, np.newaxis] * w)
         elif self._rule == Rule.COMPETITIVE:
             if x.sum() > 0:

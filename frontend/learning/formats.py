@@ -66,13 +66,18 @@ def real_layers(learner: Learner) -> list[RealLayer]:
     ]
 
 
-def target_codes(learner: Learner, y: NDArray) -> Codes:
-    """For labels, or for rows of numbers in the user's units."""
+def real_inputs(learner: Learner, x: NDArray[np.number]) -> Reals:
+    """In the units of learning, but neither rounded nor saturated."""
+    return (x.astype(np.float64) - learner.input.offsets) / (learner.input.steps * ONE)
+
+
+def target_codes(learner: Learner, y: NDArray) -> tuple[Codes, int]:
+    """For labels, or for rows of numbers in the user's units; and how many saturated."""
     network = learner.network
     if not network.labels:
         if y.dtype.kind not in "biuf" or y.size != len(y) * network.output.size:
             raise InputError(f"this design learns {network.output.size} numbers per sample")
-        return network.output.encode(y.reshape(len(y), -1))[0]
+        return network.output.encode(y.reshape(len(y), -1))
     classes = Dataset(np.empty((0, 0)), y.astype(str).reshape(-1), labels=network.labels).classes
     if (classes < 0).any():
         raise InputError(
@@ -81,7 +86,7 @@ def target_codes(learner: Learner, y: NDArray) -> Codes:
         )
     outputs = np.arange(len(network.labels))[-network.output.size :]
     wrong, right = class_levels(network.layers[-1].activation.kind)
-    return np.where(classes[:, np.newaxis] == outputs, right, wrong)
+    return np.where(classes[:, np.newaxis] == outputs, right, wrong), 0
 
 
 def sample_codes(learner: Learner, samples: Dataset) -> Codes:
@@ -89,4 +94,4 @@ def sample_codes(learner: Learner, samples: Dataset) -> Codes:
     if not learner.rule.supervised:
         return codes
     assert samples.y is not None
-    return np.hstack([codes, target_codes(learner, samples.y)])
+    return np.hstack([codes, target_codes(learner, samples.y)[0]])

@@ -65,13 +65,19 @@ def supervised_learner(
 def unsupervised_learner(data: Dataset, rule: Rule, units: int, decay: bool, seed: int) -> Learner:
     """All features share one scale, so that directions and clusters stay the user's own."""
     rng, some = np.random.default_rng(seed), _some(data, seed)
-    size, labels = some.shape[1], ()
+    size, labels, deflates = some.shape[1], (), decay and units > 1
+    if deflates and units > size:
+        raise InputError(
+            f"{size:,} inputs have at most as many principal components, not {units:,}"
+        )
     if rule == Rule.HEBB:
         offsets = data.x.mean(axis=0, dtype=np.float64)
         # No sample is longer than 1.5, so a unit vector of weights keeps the output below 2.
         step = float(np.linalg.norm(some - offsets, axis=1).max()) / 1.5 / ONE or 1.0
         coding = Coding(VALUE, np.full(size, step), offsets)
         weights = rng.normal(0, 0.1 / np.sqrt(size), (units, size))
+        if deflates:  # a weak component would take long to stretch its unit's weights to length 1
+            weights = np.linalg.qr(weights.T)[0].T
         output = Coding.uniform(Format(WORD.bits, scale=step), units)
     else:
         offsets = np.minimum(data.x.min(axis=0), 0).astype(np.float64)
@@ -92,7 +98,8 @@ def unsupervised_learner(data: Dataset, rule: Rule, units: int, decay: bool, see
         input_shape=data.shape,
         header=data.header,
     )
-    return with_default_rate(Learner(network, rule, 0, _UNSUPERVISED_FRACTION, decay), data)
+    learner = Learner(network, rule, 0, _UNSUPERVISED_FRACTION, decay, deflates=deflates)
+    return with_default_rate(learner, data)
 
 
 def with_default_rate(learner: Learner, data: Dataset, share: float = 1.0) -> Learner:

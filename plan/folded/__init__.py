@@ -6,7 +6,7 @@ from neurogate.golden.errors import DoesNotFit
 from neurogate.golden.learner import BIAS, WORD, Learner
 from neurogate.golden.network import Network
 from neurogate.plan.folded.geometry import Geometry, Sizing
-from neurogate.plan.folded.learning_geometry import LearningGeometry
+from neurogate.plan.folded.learning_geometry import LearningGeometry, SangerGeometry
 from neurogate.plan.folded.learning_plan import LearningPlan
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.folded.search import search
@@ -32,11 +32,12 @@ def plan(model: Network | Learner, target: Target, wishes: Wishes) -> FoldedPlan
 
 
 def _plan_learner(learner: Learner, target: Target, wishes: Wishes) -> FoldedPlan:
-    structure = LearningGeometry.structure_of(learner)
+    geometry = SangerGeometry if learner.deflates else LearningGeometry
+    structure = geometry.structure_of(learner)
 
     @cache
     def make(sizing: Sizing) -> FoldedPlan:
-        return LearningPlan(learner, target, LearningGeometry(sizing, **structure))
+        return LearningPlan(learner, target, geometry(sizing, **structure))
 
     sizing = Sizing(1, 1, WORD.bits, WORD.bits, BIAS.bits, WORD.bits, bulk=False)
     return search(make, sizing, target, wishes, learns=True)

@@ -42,6 +42,8 @@ class Action(StrEnum):
     """Each weight gains its neuron's decay times itself."""
     GROW = "grow"
     """Each weight gains its neuron's step times its input."""
+    DEFLATE = "deflate"
+    """Each weight gains its neuron's step times what the rows up to its own leave of its input."""
     MIRROR = "mirror"
     """`GROW` for the transposed copy."""
 

@@ -21,8 +21,8 @@ DELTA_LATENCY = MULTIPLIER_LATENCY + NARROW_LATENCY
 DITHER_LATENCY = 1 + NARROW_LATENCY
 SCALE_LATENCY = MULTIPLIER_LATENCY + DITHER_LATENCY
 DIVISION_STEPS = WORD.bits - 1 + SHARE_SHIFT
-UPDATE_OFFSET = RAM_LATENCY + 1 + MULTIPLIER_LATENCY + 2
-"""When a chunk is written back. It is odd, so in SPRAM the writes fall between the reads."""
+PRODUCT_OFFSET = RAM_LATENCY + 1 + MULTIPLIER_LATENCY
+DEFLATION_LATENCY = 3 + MULTIPLIER_LATENCY
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class LearningGeometry(Geometry):
             "roundings": (*plain["roundings"], Rounding.HALF_UP),
             "table_of": (*plain["table_of"], None),
             "rule": learner.rule,
-            "decays": learner.decay or learner.rule == Rule.COMPETITIVE,
+            "decays": (learner.decay and not learner.deflates) or learner.rule == Rule.COMPETITIVE,
             "weight_fraction": learner.weight_fraction,
             "activations": tuple(layer.activation.kind for layer in learner.network.layers),
         }
@@ -51,7 +51,7 @@ class LearningGeometry(Geometry):
     def program(self) -> tuple[Sweep, ...]:
         forward = list(self.forward_sweeps())
         depth, last = len(forward), forward[-1]
-        forward[0] = replace(forward[0], gap=UPDATE_OFFSET + 1)  # until the last update is written
+        forward[0] = replace(forward[0], gap=self.update_offset + 1)  # until all is written
         forward[-1] = replace(forward[-1], sink=self._steps_of(depth - 1))
 
         backward, weight_row = [], last.weight_row + last.rows * last.chunks
@@ -75,16 +75,25 @@ class LearningGeometry(Geometry):
             weight_row += sweep.rows * sweep.chunks
 
         work = [(Action.DECAY, forward[0])] * self.decays
-        work += [(Action.GROW, sweep) for sweep in forward]
+        work += [(self.growth, sweep) for sweep in forward]
         work += [(Action.MIRROR, sweep) for sweep in backward]
         # The gaps are even, so that reads keep to the cycles that the writes leave free.
-        gaps = [self._drained, *[UPDATE_OFFSET + 1] * self.decays, *[MIN_GAP] * len(work)]
+        gaps = [self._drained, *[self.update_offset + 1] * self.decays, *[MIN_GAP] * len(work)]
         alike = {"sink": None, "answers": False, "interval": 1 + self.sizing.bulk}
         updates = [
             replace(sweep, action=action, gap=gap, **alike)
             for (action, sweep), gap in zip(work, gaps, strict=False)
         ]
         return (*forward, *backward, *updates)
+
+    @property
+    def growth(self) -> Action:
+        return Action.GROW
+
+    @property
+    def update_offset(self) -> int:
+        """When a chunk is written back. It is odd, so in SPRAM writes fall between the reads."""
+        return PRODUCT_OFFSET + 2
 
     @property
     def _drained(self) -> int:
@@ -151,3 +160,42 @@ class LearningGeometry(Geometry):
         if self.rule.supervised:
             rams["targets"] = RamShape(2 << index_bits(self.sizes[-1]), WORD.bits)
         return rams
+
+
+@dataclass(frozen=True, eq=False)
+class SangerGeometry(LearningGeometry):
+    """One sweep updates. The lanes take each row's share off the sample, and a second multiplier
+    in each lane scales what is left by the row's step."""
+
+    residual_bits: int
+
+    @staticmethod
+    def structure_of(learner: Learner) -> dict[str, Any]:
+        share_bits = 2 * WORD.bits - learner.weight_fraction
+        residual_bits = share_bits + index_bits(learner.network.output.size + 1)
+        return LearningGeometry.structure_of(learner) | {"residual_bits": residual_bits}
+
+    @property
+    def growth(self) -> Action:
+        return Action.DEFLATE
+
+    @property
+    def update_offset(self) -> int:
+        return super().update_offset + DEFLATION_LATENCY
+
+    @property
+    def scalar_rams(self) -> dict[str, RamShape]:
+        rams = super().scalar_rams
+        return rams | {"outputs": rams["steps"]}
+
+    @property
+    def residual_wait(self) -> int:
+        """Cycles until the next row needs a chunk's residuals."""
+        return self.program[-1].chunks * self.program[-1].interval - 1
+
+    @property
+    def residual_ram(self) -> RamShape | None:
+        """None where registers bridge that wait."""
+        if self.residual_wait <= RAM_LATENCY:
+            return None
+        return RamShape(1 << index_bits(self.residual_wait), self.sizing.width * self.residual_bits)

@@ -15,7 +15,7 @@ from neurogate.golden.network import Network
 from neurogate.plan.folded import timing
 from neurogate.plan.folded.estimate import estimate
 from neurogate.plan.folded.images import chunked, images
-from neurogate.plan.folded.learning_geometry import LearningGeometry
+from neurogate.plan.folded.learning_geometry import LearningGeometry, SangerGeometry
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.layout import Field, Layout, Region
 from neurogate.plan.memory import ram_cost
@@ -24,6 +24,7 @@ from neurogate.plan.target import Resources
 _LANE_LOGIC = Resources(lut=70, ff=130)  # operand choice, the update's adder, write-back
 _STEP_LOGIC = Resources(lut=500, ff=600)
 _SCALAR_LOGIC = Resources(ff=120)  # the stages around each scalar multiplier
+_DEFLATION_LOGIC = Resources(lut=90, ff=260)  # per lane: its residual, and the waits for that
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,11 @@ class LearningPlan(FoldedPlan):
         extra = sum(rams, _STEP_LOGIC + _LANE_LOGIC * geometry.lanes)
         extra += _SCALAR_LOGIC * geometry.scalar_multipliers
         scalars = target.multipliers(1, WORD.bits, WORD.bits) * geometry.scalar_multipliers
+        if isinstance(geometry, SangerGeometry):
+            extra += _DEFLATION_LOGIC * geometry.lanes + _SCALAR_LOGIC
+            if geometry.residual_ram:
+                extra += ram_cost(geometry.residual_ram, target)
+            scalars += target.multipliers(geometry.lanes, WORD.bits, WORD.bits)
         return estimate(geometry, target, extra) + scalars
 
     def unplaced_regions(self) -> list[Region]:

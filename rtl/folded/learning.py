@@ -17,9 +17,10 @@ from neurogate.golden.learner import (
     update_shift,
 )
 from neurogate.plan.folded.geometry import Action, Sweep
-from neurogate.plan.folded.learning_geometry import UPDATE_OFFSET, LearningGeometry
+from neurogate.plan.folded.learning_geometry import LearningGeometry
 from neurogate.plan.memory import RAM_LATENCY
 from neurogate.rtl.folded.competition import competitive_scalar
+from neurogate.rtl.folded.deflation import deflated_products
 from neurogate.rtl.folded.inference import InferenceEngine, Parts
 from neurogate.rtl.folded.steps import Controls, ErrorSteps, saturated
 from neurogate.rtl.pipeline import broadcast, delay
@@ -44,10 +45,11 @@ class LearningEngine(InferenceEngine):
             Signal(geometry.neuron_ram.width),
         )
 
-        updating = trail.constant(UPDATE_OFFSET - 1, "updating", lambda s: s.action.updates)
-        ahead = trail.at("issuing", UPDATE_OFFSET - 1) & updating
+        written_back = geometry.update_offset
+        updating = trail.constant(written_back - 1, "updating", lambda s: s.action.updates)
+        ahead = trail.at("issuing", written_back - 1) & updating
         write = delay(m, ahead, name="write", reset=True)
-        row = trail.count(UPDATE_OFFSET, geometry.weight_ram.depth, lambda s: s.weight_row, write)
+        row = trail.count(written_back, geometry.weight_ram.depth, lambda s: s.weight_row, write)
         update = ahead, row, new_weights
         row = parts.sequencer.weight_row
         weights = self.region_ram(parts, "weights", geometry.weight_ram, row, update).r_data
@@ -63,21 +65,26 @@ class LearningEngine(InferenceEngine):
         neuron = data.View(struct_of(geometry.neuron_fields), neurons)
 
         vectors = self.vector_ram(parts, 0)
-        operands = _operands(parts, weights, vectors.r_data, scalars)
+        padded = _padded(parts)
+        operands = _operands(parts, weights, vectors.r_data, scalars, padded)
         lanes = self.neuron(parts, 0, *operands, neuron.bias)
         value = self.activate(parts, 0, lanes.o.payload, neuron, self.layer_limits(parts))
         value = value[: WORD.bits].as_signed()
         self.answer(parts, 0, value)
 
+        products = lanes.products
         if geometry.rule == Rule.COMPETITIVE:
             row_scalar, element = competitive_scalar(parts, controls), value
         else:
             steps = ErrorSteps(parts, self.primitives, controls, value)
             row_scalar, element = steps.scalar, steps.element
+            if geometry.growth == Action.DEFLATE:
+                sample = _unpadded(vectors.r_data, padded)
+                products = deflated_products(parts, self.primitives, products, sample, steps.step)
         self.store(parts, 0, vectors, self.sink(parts), element)
         m.d.comb += [
             scalar.eq(row_scalar),
-            new_weights.eq(_updated_weights(m, geometry, weights, lanes.products, controls)),
+            new_weights.eq(_updated_weights(m, geometry, weights, products, controls)),
             new_neuron.eq(_updated_neuron(m, geometry, neuron, scalars[0])),
         ]
         return m
@@ -103,21 +110,30 @@ def _grows(sweep: Sweep) -> bool:
     return sweep.action == Action.GROW
 
 
-def _operands(
-    parts: Parts, weights: Value, vector: Value, scalars: list[Value]
-) -> tuple[Value, Value]:
-    """Weights times the vector, the scalar times the vector, or weights times the scalar."""
-    m, trail, width = parts.m, parts.trail, parts.geometry.sizing.width
-    growing = Action.GROW, Action.MIRROR
-    grows = trail.constant(RAM_LATENCY - 1, "grows", lambda s: s.action in growing)
-    decays = trail.constant(RAM_LATENCY, "decays", lambda s: s.action == Action.DECAY)
-    # The weights that pad a row's last chunk must stay zero.
+def _padded(parts: Parts) -> Value:
+    """The lanes past the end of a row, whose weights must stay zero; at `RAM_LATENCY`."""
+    trail, width = parts.trail, parts.geometry.sizing.width
     padding = trail.constant(
         RAM_LATENCY - 1, "padding", lambda s: 2**width - 2 ** ((s.columns - 1) % width + 1)
     )
     padded = Signal(width, reset_less=True)
-    m.d.sync += padded.eq(Mux(trail.at("last_chunk", RAM_LATENCY - 1), padding, 0))
-    kept = [Mux(padded[lane], 0, scalars[lane].as_unsigned()) for lane in range(width)]
+    parts.m.d.sync += padded.eq(Mux(trail.at("last_chunk", RAM_LATENCY - 1), padding, 0))
+    return padded
+
+
+def _unpadded(words: Value, padded: Value) -> list[Value]:
+    return [Mux(padded[k], 0, words.word_select(k, WORD.bits)) for k in range(len(padded))]
+
+
+def _operands(
+    parts: Parts, weights: Value, vector: Value, scalars: list[Value], padded: Value
+) -> tuple[Value, Value]:
+    """Weights times the vector, the scalar times the vector, or weights times the scalar."""
+    m, trail, width = parts.m, parts.trail, parts.geometry.sizing.width
+    growing, scaling = (Action.GROW, Action.MIRROR), (Action.DECAY, Action.DEFLATE)
+    grows = trail.constant(RAM_LATENCY - 1, "grows", lambda s: s.action in growing)
+    decays = trail.constant(RAM_LATENCY, "decays", lambda s: s.action in scaling)
+    kept = _unpadded(Cat(scalars), padded)
     own = [weights.word_select(lane, WORD.bits) for lane in range(width)]
     left = Cat(map(Mux, broadcast(m, grows, width, name="grows"), kept, own))
     right = Mux(decays, Cat(scalars), vector)
@@ -130,7 +146,7 @@ def _updated_weights(
     """One adder per lane adds the product and rounds: the dither fills in below the weight."""
     shift = update_shift(geometry.weight_fraction)
     noises = broadcast(m, dither(controls.weight_phase, shift)[:shift], len(products), name="noise")
-    old = delay(m, weights, UPDATE_OFFSET - 2 - RAM_LATENCY, name="old")
+    old = delay(m, weights, geometry.update_offset - 2 - RAM_LATENCY, name="old")
     lanes = []
     for lane, (product, noise) in enumerate(zip(products, noises, strict=True)):
         total = Cat(noise, old.word_select(lane, WORD.bits)).as_signed() + product

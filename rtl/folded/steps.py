@@ -55,7 +55,8 @@ class ErrorSteps:
     """step = error × slope × rate, for every rule but the competitive one.
 
     `element` is what a row leaves in its sink, at `write_offset`: its step, or in a hidden layer
-    its output. `scalar` is what the lanes multiply a row by, `RAM_LATENCY - 1` after its chunks.
+    its output. `scalar` is what the lanes multiply a row by, `RAM_LATENCY - 1` after its chunks,
+    and `step` is the row's step at that time.
     """
 
     def __init__(
@@ -86,13 +87,15 @@ class ErrorSteps:
             loss = self._times("decay", step, delay(m, delta, SCALE_LATENCY, name="delta"))
             decay = dithered(m, "decay", -loss, shift, controls.decay_phase)
             self._write("outputs", end + SCALE_LATENCY, decay, lambda sweep: sweep.answers)
+        elif geometry.growth == Action.DEFLATE:
+            self._write("outputs", start, value, lambda sweep: sweep.answers)
         elif "outputs" in self._rams:
             self._write("outputs", start, value, _is_hidden)
 
         # A hidden output waits for its turn in the memory, not in a long chain of registers.
         hidden = trail.constant(end, "hidden", _is_hidden)
         self.element = Mux(hidden, self._stored("outputs"), step)
-        self.scalar = self._read_scalar()
+        self.scalar, self.step = self._read_scalar(), self._stored("steps")
 
     def _row(self, offset: int) -> Value:
         rows = sum(self._geometry.sizes[1:])

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
 
 import neurogate
+from neurogate.golden.errors import InputError
 from neurogate.plan.plan import digest
 
 XOR = "a,b,out\n0,0,no\n0,1,yes\n1,0,yes\n1,1,no\n"
@@ -17,6 +18,12 @@ def xor(tmp_path):
 @pytest.fixture(scope="module")
 def digits():
     return load_digits(return_X_y=True)
+
+
+@pytest.fixture(scope="module")
+def plane():
+    x = np.random.default_rng(0).normal(size=(1000, 3))
+    return x, x @ [1, -2, 0.5]
 
 
 def test_every_back_end_learns_the_same_design(cli, xor, tmp_path):
@@ -79,6 +86,76 @@ def test_steps_learn_only_when_asked_and_at_the_rate_of_the_moment(xor):
     assert snapshots[0] == snapshots[1]
 
 
+@pytest.mark.parametrize(
+    ("role", "x_shift", "y_shift"), [("target", 0, 100), ("input", [0, -100, 0], 0)]
+)
+def test_samples_beyond_the_designs_range_are_refused(plane, role, x_shift, y_shift):
+    design = neurogate.learn(plane, rule="delta", epochs=1)
+    x, y = plane[0] + x_shift, plane[1] + y_shift
+    with pytest.raises(InputError, match=f"the {role} .* but this design holds it from"):
+        neurogate.learn((x, y), start=design)
+    with design.open() as chip:
+        with pytest.raises(InputError, match=f"the {role} .* but this design holds it from"):
+            chip.learn(x[0], y[0])
+        assert digest(chip.design().model) == digest(design.model)
+
+
+def test_the_error_is_measured_against_the_users_own_targets(plane):
+    x, y = plane[0][:100], plane[1][:100]
+    coarse = neurogate.learn((x, y * 1e5), rule="delta", epochs=0)
+    zeros = coarse.model.with_weights([np.zeros((1, 3))], [np.zeros(1)])
+    y = y + zeros.network.output.offsets  # all within a code of the answer
+    held = neurogate.learn((x, y), start=neurogate.Design(zeros), epochs=1, rate=0, test=(x, y))
+    assert held.report["mean_squared_error"] == pytest.approx(np.mean(plane[1][:100] ** 2))
+
+
+@pytest.mark.parametrize(
+    ("rule", "classes", "column"),
+    [("backprop", True, 1), ("delta", True, 0), ("delta", False, 1), ("delta", False, 3)],
+)
+def test_one_wild_value_costs_under_a_point(plane, rule, classes, column):
+    table = np.column_stack([plane[0], plane[1] > 0 if classes else plane[1]])
+    options = {"rule": rule, "epochs": 3, "test": (table[:, :3].copy(), table[:, 3].copy())}
+    clean = neurogate.learn((table[:, :3], table[:, 3]), **options).report
+    table[7, column] = 9999
+    wild = neurogate.learn((table[:, :3], table[:, 3]), **options).report
+    assert wild["accuracy"] > clean["accuracy"] - 0.01
+    assert wild["left_out"] == 1
+
+
+def test_wild_values_that_mark_a_rare_class_stay(plane):
+    x, rare = plane[0].copy(), np.arange(1000) < 8
+    x[rare, 0] += 5000
+    design = neurogate.learn((x, rare), rule="delta", epochs=10)
+    assert (design.report["left_out"], design.run((x, rare)).accuracy) == (0, 1)
+
+
+def test_a_few_saturated_inputs_are_counted(plane, caplog):
+    design, x = neurogate.learn(plane, rule="delta", epochs=1), plane[0].copy()
+    x[:3, 0] = 12
+    again = neurogate.learn((x, plane[1]), start=design, epochs=1, test=plane)
+    assert again.report["saturated_inputs"] == 3
+    assert "beyond the design's range" in caplog.text
+
+
+@pytest.mark.parametrize(("units", "wild"), [(2, False), (2, True), (4, False)])
+def test_hebb_with_decay_finds_the_components_in_order(units, wild):
+    x = load_iris().data
+    components = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)[2][:units]
+    x = np.vstack([x, [[5, -9999, 4, 1]]]) if wild else x
+    report = neurogate.learn(x, rule="hebb", decay=True, units=units).report
+    assert np.abs(components @ np.transpose(report["weights"])) == pytest.approx(
+        np.eye(units), abs=0.03
+    )
+    assert report["converged"] is True
+
+
+def test_components_that_are_not_yet_found_are_reported(caplog):
+    options = {"rule": "hebb", "decay": True, "units": 3, "epochs": 1}
+    assert neurogate.learn(load_iris().data, **options).report["converged"] is False
+    assert "has not found its principal component" in caplog.text
+
+
 def test_divergence_is_reported_and_the_earlier_design_stays(cli, tmp_path):
     x = np.random.default_rng(0).normal(size=(200, 10))
     np.savez(tmp_path / "data.npz", x=x, y=x.sum(axis=1))
@@ -97,6 +174,7 @@ def test_divergence_is_reported_and_the_earlier_design_stays(cli, tmp_path):
         (("--rule", "hebb", "--hidden", 3), "--hidden is for the backprop rule"),
         (("--rule", "delta", "--rate", 5), "under 2"),
         (("--rule", "backprop", "--activation", "gaussian"), "not 'gaussian'"),
+        (("--rule", "hebb", "--decay", "--units", 9), "principal components, not 9"),
         (("--rule", "competitive", "--units", 1), "2 to"),
         (("--rule", "delta", "--engine", "unrolled"), "use folded"),
     ],

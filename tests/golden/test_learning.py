@@ -28,7 +28,7 @@ def test_each_rule_follows_its_floating_point_form(case):
     codes, size = samples(learner, 60), learner.input.size
     if learner.rule == Rule.PERCEPTRON:
         codes[:, size:] = ONE * (codes[:, size:] > ONE // 4)
-    twin = FloatLearner(real_layers(learner), learner.rule, learner.decay)
+    twin = FloatLearner(real_layers(learner), learner.rule, learner.decay, learner.deflates)
     for sample in codes / ONE:
         twin.learn(sample[:size], sample[size:], learner.rate / 2**RATE_FRACTION)
     layers = zip(real_layers(learner), real_layers(teach(learner, codes)), strict=True)

@@ -39,6 +39,14 @@ def test_streams_of_samples_match_on_any_lanes(case, width, bulk, seed):
     assert result.mismatches == 0, "\n".join(map(str, result.first_mismatches))
 
 
+@pytest.mark.parametrize(("width", "bulk"), [(11, False), (3, False), (2, False), (4, True)])
+def test_residuals_reach_the_next_row_however_long_a_row_takes(width, bulk):
+    learner = random_learner(Rule.HEBB, (11, 3), ("decay", "deflates"))
+    with simulate(learning_plan(learner, width=width, bulk=bulk), "amaranth") as chip:
+        result = verify_chip(chip, budget_cycles=0)
+    assert result.mismatches == 0, "\n".join(map(str, result.first_mismatches))
+
+
 def test_more_lanes_than_an_int64_has_bits():
     plan = learning_plan(random_learner(Rule.DELTA, (67, 1), ("linear",)), width=65)
     codes, golden = plan.model.probes(np.random.default_rng(0), 2)[0][:1], plan.model.start()

@@ -33,7 +33,7 @@ _SHOWN_WEIGHTS = 32
     metavar="NAME",
     help="By default sigmoid for classes and linear for numbers.",
 )
-@options.flag("--decay", help="For hebb: Oja's decay.")
+@options.flag("--decay", help="For hebb: the units find the principal components.")
 @click.option("--start", type=values.design_file, metavar="NET.ng", help="Go on from this design.")
 @options.whole("--epochs", help="Passes over the data, at most.")
 @options.real("--until-error", help="Stop at this mean squared error.")
