@@ -5,16 +5,18 @@ from amaranth.hdl import Module
 
 from benchmarks.common import parser, report, timed
 from neurogate.boards.board import BOARDS
-from neurogate.boards.host import link_samples_per_second
+from neurogate.boards.host import attach, link_samples_per_second
 from neurogate.boards.measure import measure
 from neurogate.boards.primitives import primitives_for
 from neurogate.boards.system import System
+from neurogate.golden.learner import Rule
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.rtl.ports import EngineBase
 from neurogate.sim.virtual import system_wire, virtual_chip
 from tests.boards.faults import Borrowed, open_chip, trial
 from tests.boards.tally import TallyPlan, as_engine
+from tests.learners import random_learner
 from tests.networks import random_network
 
 BAUD = 3_000_000
@@ -59,6 +61,30 @@ def cost() -> None:
         report(f"{title}: Fmax", found.fmax_mhz, "MHz")
 
 
+def self_tests() -> None:
+    for title, model, name in (
+        (
+            "network",
+            random_network((784, 64, 10), signed_input=False, classifier=True),
+            "icebreaker",
+        ),
+        (
+            "learner",
+            random_learner(Rule.BACKPROP, (784, 64, 10), ("tanh", "sigmoid")),
+            "icebreaker",
+        ),
+        ("network", random_network((784, 24, 10), bits=12, gains=True), "tangnano9k"),
+    ):
+        board = BOARDS[name]
+        with virtual_chip(make_plan(model, board.target), board) as first:
+            direct = Borrowed(first.port.session.wire)
+            for period in (0, 0.016):
+                started = direct.now()
+                attach(Late(direct, period) if period else direct, model, board)
+                what = f"opening a {title} on {name}, with a timer of {period * 1e3:g} ms"
+                report(what, direct.now() - started, "s", "< 1")
+
+
 def rates() -> None:
     for sizes, count in (((64, 32, 10), 1000), ((784, 16, 10), 100)):
         plan = make_plan(random_network(sizes, classifier=True), wishes=Wishes("folded", lanes=8))
@@ -93,4 +119,5 @@ if __name__ == "__main__":
     count = arguments.parse_args().faults
     cost()
     rates()
+    self_tests()
     faults(count)

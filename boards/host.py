@@ -11,9 +11,10 @@ from serial.tools import list_ports
 from neurogate.boards.board import BOARDS, Board
 from neurogate.boards.chip import Chip
 from neurogate.boards.link import protocol
-from neurogate.boards.link.port import another_design, identify, loaded_chip
+from neurogate.boards.link.port import another_design, identify
 from neurogate.boards.link.protocol import Identity
 from neurogate.boards.link.session import LinkError, Session, Silent, Wire
+from neurogate.boards.self_test import tested_chip
 from neurogate.golden.design import Model
 from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.plan.choose import make_plan
@@ -71,7 +72,7 @@ class SerialWire:
 def connect(
     model: Model, board: Board | None = None, wishes: Wishes | None = None, port: str | None = None
 ) -> Chip:
-    """The first board that can run `model`, loaded with it and in its state after reset."""
+    """The first board that can run `model`, loaded, tested and in its state after reset."""
     # Of a bridge's two channels, the second is the serial one.
     found = sorted((p.device for p in list_ports.comports() if p.vid == FTDI), reverse=True)
     if not (names := [port] if port else found):
@@ -100,7 +101,7 @@ def attach(
         session = Session(wire)
         identity = identify(session)
         plan = _plan_for(session, identity, model, board, wishes or Wishes())
-        chip = loaded_chip(plan, session, identity)
+        chip = tested_chip(plan, session, identity)
         cleanup.pop_all()
         return chip
 
@@ -115,7 +116,8 @@ def _plan_for(
             f"the board on {session.wire.name} was built from the board file of "
             f"{identity.target!r}; give that file with --board"
         )
-    if wishes.lanes is None and wishes.mhz is None:
+    # What "max" came to is known only once it has been placed.
+    if wishes.lanes in (None, "max") and wishes.mhz is None and wishes.settings is None:
         wishes = replace(wishes, settings=identity.settings)
     wishes = replace(wishes, engine=wishes.engine or identity.engine)
     try:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -15,6 +16,7 @@ from neurogate.golden.formats import Codes
 from neurogate.golden.storage import to_plain
 from neurogate.plan.layout import Layout, Region, index_bits
 from neurogate.plan.target import Resources, Target
+from neurogate.plan.trial import Trial
 
 HARDWARE_REVISION = 1
 """Part of every hardware identity. Raise it when an unchanged plan gives other behaviour."""
@@ -102,6 +104,10 @@ class Plan(ABC):
         """The engine's own choices, such as lanes or stages, for reports."""
 
     @property
+    def lanes(self) -> int | None:
+        return self.summary().get("lanes")
+
+    @property
     def regions(self) -> tuple[Region, ...]:
         """The map of the addressed port."""
         return ()
@@ -113,6 +119,16 @@ class Plan(ABC):
     def contents_after(self, golden: Runner) -> dict[str, Codes]:
         """The regions that samples change, as they must stand after those that `golden` ran."""
         return {}
+
+    def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
+        """A board's self-test, in up to about that many `samples`. It must reach every lane."""
+        yield self.own_trial(rng, samples)
+
+    def own_trial(self, rng: np.random.Generator, samples: int) -> Trial:
+        """The design itself, learning nothing, on extreme and random inputs."""
+        codes, _ = self.model.probes(rng, max(2, samples))
+        codes[3::2] >>= 3  # small ones saturate less
+        return Trial("the design", self.contents(), codes, self.model.start().compute(codes).codes)
 
     @property
     def settings(self) -> tuple[int, ...]:

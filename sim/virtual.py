@@ -14,8 +14,9 @@ from neurogate.boards.board import Board
 from neurogate.boards.chip import Chip
 from neurogate.boards.link import protocol
 from neurogate.boards.link.image import flash_image
-from neurogate.boards.link.port import identify, loaded_chip
+from neurogate.boards.link.port import identify
 from neurogate.boards.link.session import Session
+from neurogate.boards.self_test import tested_chip
 from neurogate.boards.system import System
 from neurogate.boards.top import FLASH_OFFSET, boots_from_flash
 from neurogate.golden.errors import CheckFailed
@@ -118,7 +119,7 @@ def system_wire(
 
 
 def wire_chip(plan: Plan, wire: VirtualWire, flash: bytes | None = None) -> Chip:
-    """The loaded chip at the end of `wire`. With a `flash`, it must load itself from that."""
+    """The tested chip at the end of `wire`. With a `flash`, it must load itself from that."""
     with ExitStack() as cleanup:
         cleanup.callback(wire.close)
         if flash is not None:
@@ -127,7 +128,7 @@ def wire_chip(plan: Plan, wire: VirtualWire, flash: bytes | None = None) -> Chip
         identity = identify(session)
         if flash is not None and identity.tag != protocol.contents_tag(plan):
             raise CheckFailed("the simulated board refused the image in its flash")
-        chip = loaded_chip(plan, session, identity)
+        chip = tested_chip(plan, session, identity)
         cleanup.pop_all()
         return chip
 

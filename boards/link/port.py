@@ -1,6 +1,8 @@
 """An engine's ports, reached through a session."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +36,7 @@ class LinkPort:
 
     def __init__(self, plan: Plan, session: Session, tag: bytes) -> None:
         self.plan, self.session, self.tag = plan, session, tag
+        self._queued = b""
 
     def stream(
         self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int
@@ -42,29 +45,50 @@ class LinkPort:
         commands = protocol.sample_commands(beats, flags) if len(beats) else b""
         if (flags & Flag.LEARN.value).any():
             commands = self._retag(protocol.VOID) + commands
-        # The host does not know the clock, only the slowest that can make this rate.
-        seconds = 2 * patience / (protocol.MIN_CLOCKS_PER_BIT * self.session.wire.baud)
-        job = commands, math.prod(shape), seconds
+        job = commands, math.prod(shape), self._seconds(patience)
         if len(commands) + math.prod(shape) < _LONG_BYTES:
-            results = self.session.exchange(*job)
+            results = self._exchange(*job)
         else:
             with task("Running on the board", math.prod(shape)) as advance:
-                results = self.session.exchange(*job, advance)
+                results = self._exchange(*job, advance)
         return np.frombuffer(results, np.uint8).reshape(shape), None
 
     def write(self, address: int, words: Words) -> None:
-        self._carry_out(self._retag(protocol.VOID) + protocol.write_commands(address, words))
+        self.queue_write(address, words)
+        self._carry_out(b"")
 
     def read(self, address: int, count: int) -> Words:
-        answer = self.session.exchange(protocol.read_commands(address, count), 2 * count)
+        return self.read_all([(address, count)])
+
+    def queue_write(self, address: int, words: Words) -> None:
+        """It goes ahead of the next request, which saves a round trip."""
+        self._queued += self._retag(protocol.VOID) + protocol.write_commands(address, words)
+
+    def read_all(self, reads: Sequence[tuple[int, int]]) -> Words:
+        """Addresses and their counts, in one round trip."""
+        commands = b"".join(protocol.read_commands(*each) for each in reads)
+        size = 2 * sum(count for _, count in reads)
+        answer = self._exchange(commands, size, self._seconds(self.plan.rest_cycles))
         return np.frombuffer(answer, "<u2").astype(np.uint16)
 
     def vouch(self) -> None:
         """Record that the board holds the plan's contents."""
         self._carry_out(self._retag(protocol.contents_tag(self.plan)))
 
+    def disown(self) -> None:
+        """Record that its contents are unknown."""
+        self._carry_out(self._retag(protocol.VOID))
+
     def close(self) -> None:
         self.session.wire.close()
+
+    def _exchange(self, commands: bytes, answer_bytes: int, *waiting: Any) -> bytes:
+        commands, self._queued = self._queued + commands, b""
+        return self.session.exchange(commands, answer_bytes, *waiting)
+
+    def _seconds(self, cycles: int) -> float:
+        """The host does not know the clock, only the slowest that can make this rate."""
+        return 2 * cycles / (protocol.MIN_CLOCKS_PER_BIT * self.session.wire.baud)
 
     def _retag(self, tag: bytes) -> bytes:
         changed, self.tag = tag != self.tag, tag
@@ -72,7 +96,7 @@ class LinkPort:
 
     def _carry_out(self, commands: bytes) -> None:
         """The answer to a read shows that all before it is done."""
-        self.session.exchange(commands + protocol.read_commands(0, 1, Op.PAGE), 2)
+        self._exchange(commands + protocol.read_commands(0, 1, Op.PAGE), 2)
 
 
 def loaded_chip(plan: Plan, session: Session, identity: Identity) -> Chip:

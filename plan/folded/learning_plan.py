@@ -1,13 +1,13 @@
 """A learner on the folded engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from neurogate.golden.design import Outcome, Runner
+from neurogate.golden.design import Flag, Outcome, Runner
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.learner import PHASE_BITS, WORD, Learner
 from neurogate.golden.learning import LearningOutcome, LearningRun
@@ -17,9 +17,11 @@ from neurogate.plan.folded.estimate import estimate
 from neurogate.plan.folded.images import chunked, images
 from neurogate.plan.folded.learning_geometry import LearningGeometry, SangerGeometry
 from neurogate.plan.folded.network_plan import FoldedPlan
+from neurogate.plan.folded.stand_ins import sensitive_learner
 from neurogate.plan.layout import Field, Layout, Region
 from neurogate.plan.memory import ram_cost
 from neurogate.plan.target import Resources
+from neurogate.plan.trial import Trial
 
 _LANE_LOGIC = Resources(lut=70, ff=130)  # operand choice, the update's adder, write-back
 _STEP_LOGIC = Resources(lut=500, ff=600)
@@ -30,6 +32,8 @@ _DEFLATION_LOGIC = Resources(lut=90, ff=260)  # per lane: its residual, and the 
 @dataclass(frozen=True, eq=False)
 class LearningPlan(FoldedPlan):
     """`cycles_per_sample` is that of learning; `latency_cycles` ends with the answer."""
+
+    recentres = False
 
     model: Learner  # pyright: ignore[reportIncompatibleVariableOverride]
     geometry: LearningGeometry  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -73,9 +77,17 @@ class LearningPlan(FoldedPlan):
         assert isinstance(golden, LearningRun)
         return self._images(golden.snapshot())
 
+    def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
+        learner, sample = sensitive_learner(self.model, self.geometry, rng)
+        golden, codes, flags = learner.start(), sample[np.newaxis], np.array([Flag.LEARN])
+        results = golden.compute(codes, flags).codes
+        after = self.contents_after(golden)
+        yield Trial("a step of learning", self._images(learner), codes, results, flags, after)
+        yield from super().trials(rng, samples - 1)
+
     def _images(self, learner: Learner) -> dict[str, Codes]:
         geometry, layers = self.geometry, learner.network.layers
-        rows = images(learner.network, geometry, recentre=False)
+        rows = images(learner.network, geometry, recentre=self.recentres)
         mirrors = [chunked(layer.weights.T, geometry.sizing.width) for layer in layers[:0:-1]]
         backward = np.tile([0, learner.weight_fraction], (sum(geometry.sizes[1:-1]), 1))
         return {

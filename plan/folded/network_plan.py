@@ -1,8 +1,11 @@
 """A network on the folded engine."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from neurogate.golden.design import Model, Outcome
 from neurogate.golden.formats import Codes, Format
@@ -11,14 +14,20 @@ from neurogate.plan.folded import timing
 from neurogate.plan.folded.estimate import estimate
 from neurogate.plan.folded.geometry import Geometry
 from neurogate.plan.folded.images import images
+from neurogate.plan.folded.stand_ins import straddling_networks
 from neurogate.plan.layout import Field, Layout, Region, place_regions
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import Resources, Target
+from neurogate.plan.trial import Trial
+
+_LANE_TRIALS, _OWN_SAMPLES = 4, 6
 
 
 @dataclass(frozen=True, eq=False)
 class FoldedPlan(Plan):
     engine = "folded"
+    recentres: ClassVar[bool] = True
+    """Unsigned operands are stored less half their range."""
 
     model: Model
     target: Target
@@ -67,6 +76,18 @@ class FoldedPlan(Plan):
 
     def contents(self) -> dict[str, Codes]:
         return images(self.network, self.geometry)
+
+    def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
+        geometry, slots = self.geometry, self.geometry.sizing.slots
+        for _ in range(np.clip(samples // (3 * slots), 1, _LANE_TRIALS)):
+            pair, x = straddling_networks(self.network, geometry, rng, recentre=self.recentres)
+            # Samples go to the slots in turn.
+            codes = np.tile(np.pad(x, (0, self.sample.count - len(x))), (slots, 1))
+            for network in pair:
+                contents = images(network, geometry, recentre=self.recentres)
+                results = network.compute(codes[:, : len(x)]).codes
+                yield Trial("a sum over all lanes", contents, codes, results)
+        yield self.own_trial(rng, min(samples // 3, _OWN_SAMPLES))
 
     @cached_property
     def full_pass(self) -> timing.Pass:

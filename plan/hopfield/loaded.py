@@ -1,6 +1,7 @@
 """One Hopfield network on one engine."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -16,11 +17,13 @@ from neurogate.plan.hopfield.shape import Shape
 from neurogate.plan.layout import Layout, Region, ceil_div
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import Resources, Target
+from neurogate.plan.trial import Trial
 
 _TYPICAL_COLD_SWEEPS = 3
 _TYPICAL_RECALL_FLIPS = 0.13
 _TYPICAL_HOT_FLIPS = 0.08
 """Shares of the neurons: in a whole recall, and in each stochastic sweep."""
+_TRIAL_SWEEPS, _TRIAL_READS = 2, 6
 
 
 def rows_for(fields: Codes, shape_high: int) -> int:
@@ -120,6 +123,25 @@ class HopfieldPlan(Plan):
             "weights": rows.reshape(-1, shape.window),
             "setup": words[0].view("<u2").astype(np.int64),
         }
+
+    def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
+        """Short reads: first with a weight from neuron 0 to each other, then of the design itself.
+
+        A result's energy adds up the fields that the lanes kept, so any wrong one shows.
+        """
+        model, high = self.model, self.model.format.high
+        schedule = replace(model.schedule, sweeps=min(model.schedule.sweeps, _TRIAL_SWEEPS))
+        brief = replace(model, schedule=schedule, max_sweeps=_TRIAL_SWEEPS)
+        weights, others = model.weights.copy(), model.size - 1
+        row = rng.integers(1, high + 1, others) * rng.choice([-1, 1], others)
+        weights[0, 1:] = weights[1:, 0] = row
+        # A plastic network with no thresholds needs no rows beyond its neurons' own.
+        coupled = replace(brief, weights=weights, thresholds=0 * model.thresholds, plastic=True)
+        for name, each in (("a row over all lanes", coupled), ("the design", brief)):
+            count = max(2, min(samples // 2, _TRIAL_READS))
+            codes = each.samples(rng.integers(2, size=(count, model.size)))
+            contents = replace(self, model=each).contents()
+            yield Trial(name, contents, codes, each.start().compute(codes).codes)
 
     def weights(self, rows: Codes) -> Codes:
         """The weight matrix in rows that were read from the region `weights`."""

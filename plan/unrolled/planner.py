@@ -1,6 +1,7 @@
 """The plan of the unrolled engine."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from neurogate.golden.network import Network
 from neurogate.plan.layout import Field, Layout
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import Resources, Target
+from neurogate.plan.trial import Trial
 from neurogate.plan.unrolled import costs, estimate
 from neurogate.plan.unrolled.circuit import unroll_circuit
 from neurogate.plan.unrolled.network import unroll_network
@@ -25,6 +27,7 @@ from neurogate.plan.unrolled.schedule import Schedule, schedule
 MAX_CELLS = 250_000
 """The limit where no chip sets one: three times the largest ECP5."""
 _ROUGH_MARGIN = 1.4  # a rough estimate this far over the limit needs no closer look
+_TRIAL_SAMPLES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,11 @@ class UnrolledPlan(Plan):
 
     def finish_cycles(self, golden: Outcome) -> Codes:
         return np.arange(len(golden.codes)) * self.schedule.interval + self.latency_cycles
+
+    def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
+        """The weights are the logic, so the design is its own test. It outlasts any delays."""
+        groups = self.model.groups if isinstance(self.model, Circuit) else ()
+        return super().trials(rng, min(samples, _TRIAL_SAMPLES + sum(g.delay for g in groups)))
 
     def summary(self) -> dict[str, Any]:
         adders = [op for op in self.schedule.stage if isinstance(op, Add) and op.chain]

@@ -1,0 +1,78 @@
+"""Hold a board against the golden model before it is trusted with a user's data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neurogate.boards.chip import Chip
+from neurogate.boards.link import protocol
+from neurogate.boards.link.port import LinkPort, loaded_chip
+from neurogate.boards.link.protocol import Identity
+from neurogate.boards.link.session import Session
+from neurogate.golden.errors import CheckFailed
+from neurogate.golden.formats import Codes
+from neurogate.plan.plan import Plan
+from neurogate.plan.trial import Trial
+
+_SAMPLE_SECONDS = 0.25
+"""Of the link's time, for the trials' samples and results."""
+_ROWS_READ = 16
+"""Of those in a region that a trial changes."""
+
+
+def tested_chip(plan: Plan, session: Session, identity: Identity) -> Chip:
+    """The board's engine, loaded and in its state after reset, once it has passed its trials."""
+    chip = loaded_chip(plan, session, identity)
+    port = chip.port
+    assert isinstance(port, LinkPort)
+    link_bytes = _SAMPLE_SECONDS * session.wire.baud / protocol.BITS_PER_BYTE
+    sample_bytes = sum(each.beats * each.beat_bytes for each in (plan.sample, plan.result))
+    held = plan.contents()
+    for trial in plan.trials(np.random.default_rng(0), int(link_bytes / sample_bytes)):
+        _change(plan, port, held, trial.contents)
+        _run(chip, port, trial)
+        for name, rows in (trial.contents | trial.contents_after).items():
+            held[name] = np.concatenate([rows, held[name][len(rows) :]])
+    _change(plan, port, held, plan.contents())
+    port.vouch()
+    # A new session resets the engine, and so clears the state that the trials left.
+    return loaded_chip(plan, Session(session.wire), replace(identity, tag=port.tag))
+
+
+def _change(plan: Plan, port: LinkPort, held: dict[str, Codes], wanted: dict[str, Codes]) -> None:
+    for name, rows in wanted.items():
+        region = plan.region(name)
+        for row in _differing(held[name], rows):
+            words = region.words(rows[[row]])[: region.layout.beats]
+            port.queue_write(region.base + row * region.stride, words)
+
+
+def _run(chip: Chip, port: LinkPort, trial: Trial) -> None:
+    plan = chip.plan
+    got = chip.compute(trial.codes, trial.flags).codes
+    _compare(port, trial.name, plan.result.names(), trial.results, got)
+    for name, rows in trial.contents_after.items():
+        region = plan.region(name)
+        if changed := _differing(trial.contents[name], rows)[:_ROWS_READ]:
+            words = port.read_all(
+                [(region.base + n * region.stride, region.stride) for n in changed]
+            )
+            where = f"'{name}' after {trial.name}"
+            _compare(port, where, region.layout.names(), rows[changed], region.codes(words))
+
+
+def _differing(held: Codes, rows: Codes) -> list[int]:
+    return np.flatnonzero((held[: len(rows)] != rows).any(axis=1)).tolist()
+
+
+def _compare(port: LinkPort, where: str, names: list[str], expected: Codes, got: Codes) -> None:
+    if len(wrong := np.argwhere(expected != got)):
+        row, column = wrong[0]
+        # The next host then loads all the contents, in case the fault lay in those.
+        port.disown()
+        raise CheckFailed(
+            f"the board on {port.session.wire.name} fails its self-test, so its answers cannot be "
+            f"trusted: in {where}, {names[column]} is {got[row, column]} where the golden model "
+            f"has {expected[row, column]}. Build and program it again; if it still fails, try a "
+            "lower --clock, and check its power supply"
+        )

@@ -1,0 +1,151 @@
+"""A board that computes wrongly cannot be opened, and a sound one is left as it was."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+from amaranth.hdl import Module
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from neurogate import CheckFailed, Design
+from neurogate.boards import host
+from neurogate.boards.link import protocol
+from neurogate.boards.link.port import identify
+from neurogate.boards.link.session import Session
+from neurogate.golden.design import Flag
+from neurogate.golden.narrowing import Rounding
+from neurogate.plan.choose import make_plan
+from neurogate.plan.folded.images import images
+from neurogate.plan.folded.stand_ins import straddling_networks
+from neurogate.plan.latency import MULTIPLIER_LATENCY
+from neurogate.plan.plan import Wishes
+from neurogate.rtl.hopfield import array
+from neurogate.rtl.pipeline import delay
+from neurogate.rtl.primitives import Multipliers
+from neurogate.sim.virtual import virtual_chip
+from tests.boards.faults import Borrowed
+from tests.export.designs import controller, learner, memory
+from tests.hopfields import random_hopfield
+from tests.networks import folded_plan, random_network
+
+
+def with_early_product(monkeypatch, faulty):
+    """`faulty(block, lane)` picks the products that skip a register; blocks count from 0."""
+    blocks = count()
+
+    def elaborate(self, platform):
+        m, block = Module(), next(blocks)
+        for lane in range(self.count):
+            cycles = MULTIPLIER_LATENCY - faulty(block, lane)
+            m.d.comb += self.p[lane].eq(delay(m, self.a[lane] * self.b[lane], cycles))
+        return m
+
+    monkeypatch.setattr(Multipliers, "elaborate", elaborate)
+
+
+def without_weights(network):
+    layers = (replace(layer, weights=0 * layer.weights) for layer in network.layers)
+    return replace(network, layers=tuple(layers))
+
+
+def test_one_early_product_in_the_second_slot_is_caught_behind_zero_weights(monkeypatch):
+    with_early_product(monkeypatch, lambda block, lane: (block, lane) == (1, 3))
+    network = without_weights(random_network((2, 4, 1), activations=("relu", "threshold")))
+    plan = folded_plan(network, width=4, slots=2)
+    with pytest.raises(CheckFailed, match=r"fails its self-test.*a sum over all lanes"):
+        virtual_chip(plan)
+
+
+def test_a_learner_s_early_scalar_product_is_caught_at_a_rate_of_zero(monkeypatch):
+    with_early_product(monkeypatch, lambda block, lane: block == 2)
+    design = Design(replace(learner().model, rate=0))
+    with pytest.raises(CheckFailed, match="after a step of learning"), design.open(on="virtual"):
+        pass
+
+
+def test_a_dead_hopfield_lane_is_caught_in_an_empty_memory(monkeypatch):
+    units = []
+
+    class Unit(array.HopfieldUnit):
+        def elaborate(self, platform):
+            units.append(self)
+            return Module() if len(units) == 3 else super().elaborate(platform)
+
+    monkeypatch.setattr(array, "HopfieldUnit", Unit)
+    empty = random_hopfield(6, density=0, biased=False, plastic=True)
+    with pytest.raises(CheckFailed, match="a row over all lanes"):
+        virtual_chip(make_plan(empty))
+
+
+def test_logic_that_is_not_the_design_s_is_caught():
+    model = controller().model
+    with virtual_chip(make_plan(model)) as chip:
+        wire = Borrowed(chip.port.session.wire)
+        # The plan has worked out its identity, and now expects what the logic does not do.
+        chip.plan.model.groups[-1].weights[:] //= 2
+        with pytest.raises(CheckFailed, match="in the design"):
+            host.tested_chip(chip.plan, session := Session(wire), identify(session))
+
+
+@pytest.mark.parametrize(
+    ("design", "wishes"),
+    [(learner, Wishes(lanes=1)), (memory, Wishes())],
+    ids=["learner", "memory"],
+)
+def test_a_sound_board_is_left_as_loaded_whatever_it_had_learned(design, wishes):
+    plan = make_plan(design().model, wishes=wishes)
+    with virtual_chip(plan) as chip:
+        wire = Borrowed(chip.port.session.wire)
+        for _ in range(2):
+            assert chip.port.tag == protocol.contents_tag(plan)
+            for name, rows in plan.contents().items():
+                assert np.array_equal(chip.read(name, rows=len(rows)), rows)
+            codes, _ = plan.model.probes(np.random.default_rng(0), 4)
+            chip.compute(codes, np.full(4, Flag.LEARN))
+            chip = host.attach(wire, plan.model)
+
+
+def test_weights_that_are_wrong_under_a_good_tag_fail_once_and_are_then_loaded():
+    plan = make_plan(learner().model, wishes=Wishes(lanes=1))
+    with virtual_chip(plan) as chip:
+        wire = Borrowed(chip.port.session.wire)
+        chip.write("weights", -plan.contents()["weights"])
+        chip.port.vouch()
+        with pytest.raises(CheckFailed, match="fails its self-test"):
+            host.attach(wire, plan.model)
+        assert np.array_equal(
+            host.attach(wire, plan.model).read("weights"), plan.contents()["weights"]
+        )
+
+
+@settings(max_examples=60)
+@given(
+    sizes=st.lists(st.integers(1, 12), min_size=2, max_size=4),
+    activations=st.lists(
+        st.sampled_from(
+            ["relu", "linear", "sigmoid", "tanh", "threshold", "bipolar", "saturating"]
+        ),
+        min_size=1,
+        max_size=3,
+    ),
+    bits=st.sampled_from([3, 4, 8, 16]),
+    rounding=st.sampled_from(Rounding),
+    signed_input=st.booleans(),
+    gains=st.booleans(),
+    masked=st.booleans(),
+    width=st.integers(1, 12),
+)
+def test_the_stand_ins_fit_the_hardware_and_straddle_a_step(sizes, masked, width, **options):
+    network = random_network(sizes, **options)
+    plan = folded_plan(without_weights(network) if masked else network, min(width, max(sizes[:-1])))
+    rng, geometry = np.random.default_rng(0), plan.geometry
+    pair, sample = straddling_networks(plan.model, geometry, rng, recentre=True)
+    below, above = (each.compute(sample[np.newaxis]).codes for each in pair)
+    assert below[0, 0] != above[0, 0]
+    assert np.array_equal(plan.sample.unpack(plan.sample.pack(sample[np.newaxis]))[0], sample)
+    for name, rows in images(pair[1], geometry).items():
+        region = plan.region(name)
+        assert np.array_equal(region.codes(region.words(rows)), rows)
+    assert any(np.count_nonzero(layer.weights[0]) >= geometry.lanes for layer in pair[0].layers)
