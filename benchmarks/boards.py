@@ -19,7 +19,8 @@ from neurogate.verbs.build import Build
 from neurogate.verbs.hardware import plan_hardware
 from tests.networks import random_network
 
-NNGEN_CYCLES, NNGEN_CELLS, NNGEN_MHZ = 3225, 8905, 68
+NNGEN_CYCLES, NNGEN_DSPS, NNGEN_MHZ = 3225, 3, 68
+NNGEN_4X4_CYCLES = 1233
 
 
 def digits() -> Design:
@@ -40,12 +41,13 @@ def build(design: Design, board: str, lanes: int | str, gmac_target: str = "") -
 
 def against_nngen(data: Path) -> None:
     built = build(digits(), "ulx3s-12f", 16)
-    per_cell = built.samples_per_second / built.resources["lut"]
-    report("samples per logic cell", per_cell, "/s")
-    report("over NNgen's", per_cell * NNGEN_CYCLES * NNGEN_CELLS / (1e6 * NNGEN_MHZ), "x", ">= 100")
-    latency = built.latency_cycles / built.clock_mhz
+    latency, dsps = built.latency_cycles / built.clock_mhz, built.resources["dsp"]
     report("latency", latency, "us")
     report("NNgen's latency over it", NNGEN_CYCLES / NNGEN_MHZ / latency, "x", ">= 10")
+    report("  at 4x4 parallelism and the same clock", NNGEN_4X4_CYCLES / NNGEN_MHZ / latency, "x")
+    report("samples per DSP, one at a time", 1e6 / latency / dsps, "/s")
+    report("  NNgen's", 1e6 * NNGEN_MHZ / NNGEN_CYCLES / NNGEN_DSPS, "/s")
+    report("samples per DSP, in a stream", built.samples_per_second / dsps, "/s")
 
 
 def tang_nano(data: Path) -> None:

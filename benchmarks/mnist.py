@@ -43,7 +43,7 @@ def main() -> None:
             report(resource_name, count)
         report("clock", built["clock_mhz"], "MHz")
         report("inferences", built["samples_per_second"], "/s", "16,000")
-        report("sustained", built["samples_per_second"] * MACS / 1e9, "GMAC/s", "MARLANN: 0.256")
+        report("sustained", built["samples_per_second"] * MACS / 1e9, "GMAC/s", "MARLANN: 0.375")
         report("inferences through the UART", built["link_samples_per_second"], "/s")
 
 
