@@ -99,7 +99,8 @@ def synthesise_top(
     with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
         (folder / family.constraints_file).write_text(family.constraints(top.top_pins(plan, board)))
         (folder / "top.il").write_text(top.top_rtlil(plan, board, clock))
-        synthesis = pool.submit(flow.synthesise, flow.read_script(plan), board, folder, pads=True)
+        read, crowded = flow.read_script(plan), flow.is_crowded(plan)
+        synthesis = pool.submit(flow.synthesise, read, board, folder, pads=True, crowded=crowded)
         meanwhile()
         return synthesis.result()
 
@@ -143,17 +144,28 @@ def best_placement(
         while max(map(speed, results)) < least and len(results) < seeds + SPARE_SEEDS:
             if 0 < max(map(speed, results)) < 0.8 * least:
                 break  # No seed gains that much.
+            if len(results) > 1 and all(map(_unplaceable, results)):
+                break
             logging.getLogger("neurogate").info("no placement is good enough yet; trying another")
             results.append(attempt(len(results) + 1))
 
-    best = max(results, key=speed)
+    best = max(results, key=lambda result: (speed(result), not _unplaceable(result)))
     log = flow.seed_folder(netlist, results.index(best) + 1) / "nextpnr.log"
     (netlist.folder / "nextpnr.log").write_text(log.read_text() if log.exists() else "")
+    if all(map(_unplaceable, results)):
+        raise DoesNotFit(
+            f"the design could not be placed and routed on {board.name}; use fewer --lanes, more "
+            f"--seeds or a larger board ({best})"
+        )
     if isinstance(best, CheckFailed):
         raise best
     if best.fmax_mhz < least:
         raise _too_slow(f"the routed design reaches {best.fmax_mhz:.1f} MHz", clocks)
     return best
+
+
+def _unplaceable(result: flow.Routed | CheckFailed) -> bool:
+    return not isinstance(result, flow.Routed | flow.HoldViolation)
 
 
 def _suits_link(clock: Clock, board: Board) -> bool:

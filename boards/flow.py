@@ -10,6 +10,7 @@ from pathlib import Path
 
 from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
+from neurogate.boards.routing import RoutingWatch
 from neurogate.boards.timing import TimedPath, TimingGraph
 from neurogate.golden.errors import CheckFailed, missing_extra
 from neurogate.plan.plan import Plan
@@ -21,6 +22,14 @@ _KEPT_PATHS = 200
 _LONGEST_CHAIN = 7
 _UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *\d+ +\d+%")
 _FMAX = re.compile(r"Max frequency for clock +'.*': ([\d.]+) MHz")
+_HOLD = re.compile(r"Hold/min time violation")
+_CROWDED_SHARE = 0.8
+_PLACER_TRIES = 250_000
+"""For one cell of a small chip: a few seconds' work."""
+
+
+class HoldViolation(CheckFailed):
+    """A placement that fails at any clock."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +66,18 @@ def read_script(plan: Plan | None) -> str:
     return "read_rtlil top.il\n" + ("scratchpad -set abc9.script +&if,{W}\n" if deep else "")
 
 
-def synthesise(read: str, board: Board, folder: Path, *, pads: bool) -> Netlist:
+def is_crowded(plan: Plan | None) -> bool:
+    return plan is not None and plan.target.logic_share(plan.resources) > _CROWDED_SHARE
+
+
+def synthesise(
+    read: str, board: Board, folder: Path, *, pads: bool, crowded: bool = False
+) -> Netlist:
     """`read` is the yosys script that loads the module `top`; `yosys.log` stays in `folder`."""
     family = family_of(board.family)
     # ABC9 takes a wire named `a[4]`, as Amaranth names an array's element, for bit 4 of `a`.
     script = f"{read}\nrename -hide w:*]\n"
-    script += f"{family.synthesis(board, pads=pads)} -top top -json {NETLIST}\n"
+    script += f"{family.synthesis(board, pads=pads, crowded=crowded)} -top top -json {NETLIST}\n"
     run_yosys(script, folder, log="yosys.log")
     top = json.loads((folder / NETLIST).read_text())["modules"]["top"]
     cells = top["cells"] = {n: c for n, c in top["cells"].items() if c["type"] != "$scopeinfo"}
@@ -90,14 +105,27 @@ def route(netlist: Netlist, board: Board, seed: int, arguments: Sequence[str]) -
     folder.mkdir()
     arguments = [*arguments, "--json", f"../{NETLIST}", "--seed", str(seed), "--sdf", "top.sdf"]
     arguments += family.algorithms(netlist.cells)
-    run_tool(family.nextpnr, [*arguments, "--timing-allow-fail", "-l", "nextpnr.log"], folder)
+    arguments += [*_placer_limit(netlist), "--timing-allow-fail", "-l", "nextpnr.log"]
+    run_tool(family.nextpnr, arguments, folder, RoutingWatch())
     log = (folder / "nextpnr.log").read_text()
+    # --timing-allow-fail makes these mere warnings too.
+    if _HOLD.search(log):
+        raise HoldViolation(
+            "the routed design has a hold violation, which no slower clock cures, so there is no "
+            "bitstream; try more --seeds"
+        )
     paths = TimingGraph((folder / "top.sdf").read_text(), family.corrections).slowest(_KEPT_PATHS)
     if not paths or not (reported := _FMAX.findall(log)):
         raise CheckFailed("the routed design has no path from one register to another to time")
     nextpnr_mhz = float(reported[-1])
     fmax = min(min(nextpnr_mhz, 1000 / paths[0].ns) * family.derating, netlist.limit_mhz)
     return Routed(folder, seed, _resources(log, netlist, board), nextpnr_mhz, fmax, paths)
+
+
+def _placer_limit(netlist: Netlist) -> list[str]:
+    """The placer tries a cell cells² / divisor times: for minutes, by its own divisor of 8."""
+    divisor = min(max(8, netlist.cells.total() ** 2 // _PLACER_TRIES), 100)
+    return ["--placer-heap-cell-placement-timeout", str(divisor)]
 
 
 def seed_folder(netlist: Netlist, seed: int) -> Path:

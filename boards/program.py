@@ -1,14 +1,20 @@
-"""Put a bitstream on a board with openFPGALoader."""
+"""Put a bitstream on a board with openFPGALoader, and see that it works there."""
 
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
+from neurogate.boards import host
 from neurogate.boards.board import Board
+from neurogate.boards.link.session import LinkError
 from neurogate.golden import progress
 from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.plan.plan import Plan, Wishes
 
+START_SECONDS = 5
+"""For a board to configure itself from its flash, and for its serial port to come back."""
 _FAILURE = re.compile(r"\bfail\b|\berror:|\baborting\b", re.IGNORECASE)
 """It ends with status 0 after a protected flash, a wrong checksum or a chip that stays blank."""
 
@@ -45,3 +51,21 @@ def program_board(board: Board, bitstream: Path) -> None:
             f"{bitstream} is built, but openFPGALoader could not program it; check that "
             f"{board.name} is plugged in and that you may use its USB device. It said: {said}"
         )
+
+
+def check_programmed(plan: Plan, board: Board, port: str | None) -> None:
+    """Open the board, which must hold the plan's very hardware and pass its self-test."""
+    give_up = time.monotonic() + START_SECONDS
+    with progress.task(f"Testing {board.name}"):
+        while True:
+            try:
+                with host.connect(
+                    plan.model, board, Wishes(plan.engine, settings=plan.settings), port
+                ):
+                    return
+            except LinkError as error:
+                if time.monotonic() > give_up:
+                    raise LinkError(
+                        f"the bitstream is built and written, but could not be tested: {error}"
+                    ) from None
+                time.sleep(0.2)

@@ -1,9 +1,10 @@
 """Pick the engine for a design and plan it."""
 
+from contextlib import suppress
 from importlib import import_module
 
 from neurogate.golden.design import Model
-from neurogate.golden.errors import InputError
+from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE, Target
 from neurogate.plan.unrolled.estimate import rough_cells
@@ -52,3 +53,23 @@ def make_plan(model: Model, target: Target = PORTABLE, wishes: Wishes | None = N
     wishes = wishes or Wishes()
     engine, _ = choose_engine(model, target, wishes)
     return import_module(f"neurogate.plan.{engine}").plan(model, target, wishes)
+
+
+def smaller_plan(plan: Plan, wishes: Wishes) -> Plan | None:
+    """What to try when `plan` cannot be placed; None if the `wishes` leave no choice."""
+    model, target = plan.model, plan.target
+    if plan.lanes is None:
+        if wishes != Wishes() or "folded" not in model.engines:
+            return None
+        candidates = [Wishes("folded")]
+    elif isinstance(wishes.lanes, int):
+        return None
+    else:
+        most = plan.lanes - max(1, plan.lanes // 4)
+        candidates = [Wishes(plan.engine, lanes) for lanes in range(most, 0, -1)]
+    for candidate in candidates:
+        with suppress(DoesNotFit):
+            # An engine that has no smaller size gives its smallest again.
+            smaller = make_plan(model, target, candidate)
+            return None if smaller.lanes == plan.lanes else smaller
+    return None

@@ -7,6 +7,8 @@ from neurogate.plan.layout import ceil_div
 
 PLACEABLE_SHARE = 0.92
 """Of a chip's logic. With more, nextpnr may search for a placement without end."""
+ROOMY_SHARE = 0.85
+"""What a default plan keeps to where it can: fuller chips take minutes to place and route."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,13 @@ class Target:
         if mode := self.dsp_mode(a_bits, b_bits):
             return Resources(ff=registers, dsp=ceil_div(count, mode.products))
         return Resources(lut=count * a_bits * b_bits * 21 // 16 + registers, ff=7 * registers // 2)
+
+    def logic_share(self, need: Resources) -> float:
+        """How much of the chip's logic `need` and the overhead take; 0 where there is no chip."""
+        if self.capacity is None:
+            return 0.0
+        total = need + self.overhead
+        return max(total.lut / self.capacity.lut, total.ff / self.capacity.ff)
 
     def shortfall(self, need: Resources) -> list[str]:
         """What `need` and the overhead ask beyond what can be placed; empty if they fit."""

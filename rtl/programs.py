@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +13,16 @@ _interrupted = threading.Event()
 
 
 def run_program(
-    command: Sequence[str], folder: Path | None = None, *, has_children: bool = False
+    command: Sequence[str],
+    folder: Path | None = None,
+    *,
+    has_children: bool = False,
+    watch: Callable[[str], None] | None = None,
 ) -> tuple[int, str]:
-    """The exit status and all output. A program that `has_children` gets a process group."""
+    """The exit status and all output. A program that `has_children` gets a process group.
+
+    `watch` sees each line as it comes, and ends the program by raising an error.
+    """
     if _interrupted.is_set():
         raise KeyboardInterrupt
     with subprocess.Popen(
@@ -29,8 +36,13 @@ def run_program(
         process_group=0 if has_children else None,
     ) as process:
         _running.add(process)
+        lines: list[str] = []
         try:
-            output, _ = process.communicate()
+            for line in process.stdout or ():
+                lines.append(line)
+                if watch:
+                    watch(line)
+            process.wait()
         except BaseException:
             # SIGINT and not SIGKILL, so that they remove their own scratch files.
             with suppress(ProcessLookupError):
@@ -42,7 +54,7 @@ def run_program(
             raise
         finally:
             _running.discard(process)
-    return process.returncode, output
+    return process.returncode, "".join(lines)
 
 
 def interrupt(number: int, frame: object) -> None:

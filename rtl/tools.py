@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -65,9 +65,11 @@ def tool_command(tool: str, arguments: Sequence[str]) -> list[str]:
     return [sys.executable, "-P", "-c", _LAUNCH, tool, *arguments]
 
 
-def run_tool(tool: str, arguments: Sequence[str], folder: Path) -> str:
+def run_tool(
+    tool: str, arguments: Sequence[str], folder: Path, watch: Callable[[str], None] | None = None
+) -> str:
     """Run in `folder` and return the output. YoWASP has its own `/tmp`: give relative paths."""
-    status, output = run_program(tool_command(tool, arguments), folder)
+    status, output = run_program(tool_command(tool, arguments), folder, watch=watch)
     if status:
         lines = output.strip().splitlines()
         cause = [line for line in lines if "ERROR" in line] or lines[-5:]

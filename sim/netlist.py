@@ -45,7 +45,7 @@ def netlist_sources(rtlil: str, board: Board | None, plan: Plan | None = None) -
         if board is None:
             return gate_sources({"top.il": rtlil}, read + _GENERIC)
         Path(name, "top.il").write_text(rtlil)
-        flow.synthesise(read, board, Path(name), pads=False)
+        flow.synthesise(read, board, Path(name), pads=False, crowded=flow.is_crowded(plan))
         models, script = expand_cells(board.family)
         sources = {flow.NETLIST: Path(name, flow.NETLIST).read_text(), **models}
         return gate_sources(sources, f"read_json {flow.NETLIST}\n{script}")

@@ -1,7 +1,9 @@
 """A design becomes a verified bitstream, or standard cells."""
 
+import logging
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,19 +13,21 @@ from neurogate.boards import flow
 from neurogate.boards.bitstream import Bitstream, make_bitstream, usable_clocks
 from neurogate.boards.board import BOARDS, Board
 from neurogate.boards.families import family_of
+from neurogate.boards.families.family import Clock
 from neurogate.boards.host import link_samples_per_second
-from neurogate.boards.program import loader_command, program_board
+from neurogate.boards.program import check_programmed, loader_command, program_board
 from neurogate.golden import progress
-from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.golden.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.folders import atomic_folder, check_folder
 from neurogate.guard import guarded
 from neurogate.page import build_page
-from neurogate.plan.plan import Plan
+from neurogate.plan.choose import smaller_plan
+from neurogate.plan.plan import Plan, Wishes
 from neurogate.sim import bitstream as bitstream_sim
-from neurogate.sim.backends import simulate
+from neurogate.sim.backends import plan_for, simulate
 from neurogate.sim.verify import PROBE_SAMPLES, Verification, probe_budget, verify_chip
-from neurogate.verbs.hardware import Hardware, plan_hardware
+from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
     from neurogate.design import Design
@@ -41,6 +45,8 @@ class Build:
 
     board: str
     engine: str
+    lanes: int | None
+    """Those that were built, which are fewer than planned if the plan could not be placed."""
     bitstream: Path
     report: Path
     clock_mhz: float
@@ -68,14 +74,18 @@ def build(
     seeds: int | None = None,
     check_bitstream: bool = False,
     program: bool = False,
+    port: str | None = None,
     **hardware: Unpack[Hardware],
 ) -> Any:
     """Verify the hardware for a `board`, then write its bitstream, a report and the tools' logs.
 
     The PLL makes the fastest clock that the best of `seeds` placements meets, or the one nearest
     to `clock`, in MHz, which must then be met. `check_bitstream` also simulates the bitstream
-    itself. With `liberty` in place of a board, the design is mapped to that library's cells.
+    itself. `program` writes it to the board, and tests that on its serial `port`. With `liberty`
+    in place of a board, the design is mapped to that library's cells.
     """
+    if port and not program:
+        raise InputError("--port is for testing the board after --program")
     if (liberty is None) == (hardware.get("board") is None):
         raise InputError(
             f"give either --board (a board file, or one of {', '.join(BOARDS)}) or --liberty"
@@ -87,8 +97,9 @@ def build(
 
         return build_cells(design, liberty, output, **hardware)
 
-    plan, board = plan_hardware(design.model, **hardware)
+    board, wishes = read_options(**hardware)
     assert board
+    plan = plan_for(design.model, board, wishes)
     if seeds is None:
         seeds = _SEEDS_FOR_MAX if hardware.get("lanes") == "max" and board.family == "ice40" else 1
     if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
@@ -102,15 +113,9 @@ def build(
     if check_bitstream:
         bitstream_sim.require_tools(board)
 
-    output, checks = Path(output), dict[str, Verification]()
-
-    def check_engine() -> None:
-        with progress.task("Verifying"), simulate(plan, "sim", samples=PROBE_SAMPLES) as chip:
-            checked = verify_chip(chip, budget_cycles=probe_budget("sim"))
-        checks["sim"] = _passed(checked, "simulation")
-
+    output = Path(output)
     with _scratch(output) as scratch, atomic_folder(output) as folder:
-        made = make_bitstream(plan, board, scratch, clocks, seeds, meanwhile=check_engine)
+        plan, made, checks = _first_that_places(plan, wishes, board, scratch, clocks, seeds)
         if check_bitstream:
             with bitstream_sim.bitstream_chip(plan, board, made.data) as chip:
                 checks["bitstream"] = _passed(verify_chip(chip, budget_cycles=0), "the bitstream")
@@ -121,7 +126,35 @@ def build(
         _copy_logs(scratch, folder)
     if program:
         program_board(board, result.bitstream)
+        check_programmed(plan, board, port)
     return replace(result, programmed=program)
+
+
+def _first_that_places(
+    plan: Plan, wishes: Wishes, board: Board, scratch: Path, clocks: Sequence[Clock], seeds: int
+) -> tuple[Plan, Bitstream, dict[str, Verification]]:
+    """`plan` or a smaller one, with its bitstream and its verification."""
+    checks: dict[str, Verification] = {}
+
+    def check_engine() -> None:
+        with progress.task("Verifying"), simulate(plan, "sim", samples=PROBE_SAMPLES) as chip:
+            checked = verify_chip(chip, budget_cycles=probe_budget("sim"))
+        checks["sim"] = _passed(checked, "simulation")
+
+    while True:
+        try:
+            return plan, make_bitstream(plan, board, scratch, clocks, seeds, check_engine), checks
+        except DoesNotFit:
+            if (smaller := smaller_plan(plan, wishes)) is None:
+                raise
+        logging.getLogger("neurogate").warning(
+            "the plan could not be placed; trying --engine %s --lanes %s",
+            smaller.engine,
+            smaller.lanes,
+        )
+        plan = smaller
+        shutil.rmtree(scratch)
+        scratch.mkdir(0o700)
 
 
 def check_build_folder(output: PathLike, board: Board) -> None:
@@ -166,6 +199,7 @@ def _result(
     return Build(
         board=board.name,
         engine=plan.engine,
+        lanes=plan.lanes,
         bitstream=output / _bitstream_name(board),
         report=output / PAGE,
         clock_mhz=made.clock_hz / 1e6,

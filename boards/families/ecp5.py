@@ -134,7 +134,7 @@ class Ecp5(Family):
             **{f"p_{name}": value for name, value in clock.parameters.items()},
         )
 
-    def synthesis(self, board: Board, *, pads: bool) -> str:
+    def synthesis(self, board: Board, *, pads: bool, crowded: bool) -> str:
         return "synth_lattice -family ecp5 -no-rw-check -nodsp -nowidelut"
 
     def constraints(self, pins: Mapping[str, str]) -> str:

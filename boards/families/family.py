@@ -92,10 +92,11 @@ class Family(ABC):
     ) -> Instance: ...
 
     @abstractmethod
-    def synthesis(self, board: Board, *, pads: bool) -> str:
+    def synthesis(self, board: Board, *, pads: bool, crowded: bool) -> str:
         """yosys commands, of which the last is the family's `synth` and takes further options.
 
-        They infer no DSP: one without its registers would be mistimed.
+        They infer no DSP: one without its registers would be mistimed. A `crowded` design nearly
+        fills the chip.
         """
 
     @abstractmethod

@@ -119,7 +119,7 @@ class Gowin(Family):
             **{f"p_{name}": value for name, value in clock.parameters.items()},
         )
 
-    def synthesis(self, board: Board, *, pads: bool) -> str:
+    def synthesis(self, board: Board, *, pads: bool, crowded: bool) -> str:
         # LUT RAM has come up corrupted on this family.
         options = "-family gw1n -no-rw-check -nodsp -nolutram -nowidelut"
         return f"synth_gowin {options}{'' if pads else ' -noiopads'}"

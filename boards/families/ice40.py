@@ -25,12 +25,18 @@ from neurogate.plan.target import DspMode, Resources
 from neurogate.rtl.tools import run_tool
 
 _PRODUCT_REGISTERS = {
-    8: ("TOP_8x8_MULT_REG", "BOT_8x8_MULT_REG"),
+    8: ("TOP_8x8_MULT_REG", "BOT_8x8_MULT_REG", "PIPELINE_16x16_MULT_REG1"),
     16: ("PIPELINE_16x16_MULT_REG2",),
 }
+"""As in Lattice's settings `MUL_S_8X8_ALL_PIPELINE` and `MUL_S_16X16_IM_BYPASS`. yosys's model of
+the first works without `REG1`, but on silicon that bit seems to register the upper product."""
 _IDLE_DSP_PINS = (
     "AHOLD BHOLD CHOLD DHOLD IRSTTOP IRSTBOT ORSTTOP ORSTBOT OLOADTOP OLOADBOT "
     "ADDSUBTOP ADDSUBBOT OHOLDTOP OHOLDBOT"
+)
+_RARE_RESETS_AS_LOGIC = (
+    "dfflegalize -cell $_DFF_?_ 0 -cell $_DFFE_?P_ 0 -cell $_SDFF_?P?_ 0 -cell $_SDFFCE_?P?P_ 0 "
+    "-mince 4 -minsrst 8"
 )
 _DATA_PINS = {16: range(16), 8: range(0, 16, 2), 4: range(1, 16, 4), 2: range(3, 16, 8)}
 """Where a narrow block RAM's bits lie on its 16 data pins."""
@@ -137,17 +143,21 @@ class Ice40(Family):
             **{f"p_{name}": value for name, value in clock.parameters.items()},
         )
 
-    def synthesis(self, board: Board, *, pads: bool) -> str:
+    def synthesis(self, board: Board, *, pads: bool, crowded: bool) -> str:
         # Eight cells share a tile's enable, so one that few use would waste the rest of the tile.
         timing = {"up": "u"}.get(kind := DEVICES[board.device].flag[:2], kind)
         synth = f"synth_ice40 -device {timing} -no-rw-check -dffe_min_ce_use 4"
+        # So does a reset. On a full chip the placer then finds no tile; logic takes 2% more cells.
+        rest = f"{synth} -run map_ram:"
+        if crowded:
+            rest += f"map_ffs\n{_RARE_RESETS_AS_LOGIC}\n{synth} -run map_ffs:"
         # yosys reorders an inferred block's contents with XORs, through which its unused and
         # undefined bits would spoil the others. So they are made zero first.
         return (
             f"{synth} -top top -run :map_ram\n"
             "memory_libmap -lib +/ice40/brams.txt\n"
             "setundef -zero -params t:$__ICE40_RAM4K_\n"
-            f"{synth} -run map_ram:"
+            f"{rest}"
         )
 
     def constraints(self, pins: Mapping[str, str]) -> str:

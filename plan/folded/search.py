@@ -8,7 +8,7 @@ from neurogate.plan.folded.geometry import Sizing
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.layout import ceil_div
 from neurogate.plan.plan import Wishes
-from neurogate.plan.target import Target
+from neurogate.plan.target import ROOMY_SHARE, Target
 
 MAX_LANES = 512
 MAX_WEIGHTS = 2**24
@@ -48,7 +48,8 @@ def search(
 
     def best(base: Sizing, lanes: int, exactly: bool = False) -> FoldedPlan | None:
         plans = map(make, sizings(base, lanes, exactly))
-        return _fastest([plan for plan in plans if not target.shortfall(plan.resources)])
+        fitting = [plan for plan in plans if not target.shortfall(plan.resources)]
+        return _fastest(fitting if wishes.lanes else _roomy(fitting))
 
     if isinstance(wishes.lanes, int):
         plan = best(narrowest, wishes.lanes, exactly=True)
@@ -56,7 +57,8 @@ def search(
         plan = best(narrowest, MAX_LANES if wishes.lanes else target.default_lanes)
     plan = plan or (None if wishes.lanes else best(narrowest, MAX_LANES))
     if plan:
-        return _widened(plan, make)
+        wider = _widened(plan, make)
+        return wider if wishes.lanes or wider in _roomy([plan, wider]) else plan
 
     asked = wishes.lanes if isinstance(wishes.lanes, int) else target.default_lanes
     misfits = [target.shortfall(make(each).resources) for each in sizings(narrowest, asked, True)]
@@ -77,6 +79,13 @@ def _useful_widths(sizes: tuple[int, ...], most: int) -> list[int]:
         for width in range(1, most + 1)
         if width == 1 or any(ceil_div(n, width) < ceil_div(n, width - 1) for n in sizes[:-1])
     ]
+
+
+def _roomy(plans: list[FoldedPlan]) -> list[FoldedPlan]:
+    """Those that leave the placer room; if none does, the smallest."""
+    shares = [plan.target.logic_share(plan.resources) for plan in plans]
+    most = max(ROOMY_SHARE, min(shares, default=0))
+    return [plan for plan, share in zip(plans, shares, strict=True) if share <= most]
 
 
 def _fastest(plans: list[FoldedPlan]) -> FoldedPlan | None:

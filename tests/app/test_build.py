@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from html.parser import HTMLParser
 from urllib.parse import unquote
@@ -9,14 +10,16 @@ from urllib.parse import unquote
 import pytest
 
 import neurogate
-from neurogate.boards import bitstream, flow
+from neurogate.boards import bitstream, flow, host, program
 from neurogate.boards.link.image import flash_image
 from neurogate.boards.top import FLASH_OFFSET
 from neurogate.golden.folders import RECORD, atomic_folder
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.target import Resources
 from neurogate.rtl.tools import run_tool
+from neurogate.sim.virtual import virtual_chip
 from neurogate.verbs.hardware import plan_hardware
+from tests.boards.faults import Borrowed
 from tests.export.designs import tool
 from tests.networks import random_network
 
@@ -39,6 +42,19 @@ def loader(tmp_path, monkeypatch):
     script.chmod(0o755)
     monkeypatch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
     return script.with_suffix(".arguments")
+
+
+@pytest.fixture
+def plug_in(monkeypatch):
+    """Puts a virtual board that holds a plan behind any serial port, and returns its wire."""
+    with ExitStack() as chips:
+
+        def plug(plan, board):
+            wire = Borrowed(chips.enter_context(virtual_chip(plan, board)).port.session.wire)
+            monkeypatch.setattr(host, "SerialWire", lambda name, baud: wire)
+            return wire
+
+        yield plug
 
 
 def assert_estimated(resources, design, **hardware):
@@ -74,16 +90,30 @@ def in_a_narrow_browser(page, folder):
     return json.loads(unquote(re.search(r"<body>(%7B\S+%7D)", done.stdout)[1]))
 
 
-def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader):
+@pytest.fixture
+def room_for_one_lane(monkeypatch):
+    def make_bitstream(plan, board, folder, *options):
+        if plan.lanes > 1:
+            (folder / "packed").mkdir()
+            raise neurogate.DoesNotFit("the placer gave up")
+        return bitstream.make_bitstream(plan, board, folder, *options)
+
+    monkeypatch.setattr("neurogate.verbs.build.make_bitstream", make_bitstream)
+
+
+def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader, plug_in, room_for_one_lane):
     network = random_network((400, 40), bits=8, output_bits=8)
     network = replace(network, layers=(replace(network.layers[0], name="<script>x"),))
     report = {"tolerance": 0.01, "layers": [{"name": "<img>", "own_error": 0.02, "error": 0.02}]}
     design, out = neurogate.Design(network, report), tmp_path / "out"
     design.save(tmp_path / "net.ng")
-    options = "--board", "icebreaker", "--lanes", 1, "--program", "--json"
+    plan, board = plan_hardware(network, board="icebreaker", lanes=1)
+    wire = plug_in(plan, board)
+    options = "--board", "icebreaker", "--program", "--port", "virtual", "--json"
     built = cli("build", tmp_path / "net.ng", "-o", out, *options).json
 
-    plan, _ = plan_hardware(network, board="icebreaker", lanes=1)
+    assert (built["lanes"], built["cycles_per_sample"]) == (1, plan.cycles_per_sample)
+    assert built["programmed"] and wire.sent > 8 * 400, "the board got its test vectors"
     image = (out / "icebreaker.bin").read_bytes()
     assert built["bitstream"] == str(out / "icebreaker.bin")
     assert b"\x7e\xaa\x99\x7e" in image[:64] and image[FLASH_OFFSET:] == flash_image(plan)
@@ -99,6 +129,7 @@ def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader):
 
     page = (out / "report.html").read_text()
     assert not tags_of(page) & {"script", "img", "link", "src", "href"}
+    assert plan.hardware_id.hex() in page
     assert "&lt;script&gt;x" in page and "Error by layer" in page and "Critical path" in page
     assert f"{built['resources']['lut']:,}" in page
     seen = in_a_narrow_browser(page, tmp_path)
@@ -155,6 +186,20 @@ def test_a_design_that_outgrows_its_estimate_is_refused_unplaced(tmp_path, monke
         TINY.build(tmp_path, board="icebreaker")
 
 
+def test_a_board_is_found_with_fewer_lanes_than_planned_but_is_not_taken_for_the_plan(
+    monkeypatch, plug_in
+):
+    hardware = {"board": "icebreaker", "engine": "folded", "lanes": "max"}
+    planned, board = plan_hardware(TINY.model, **hardware)
+    plug_in(plan_hardware(TINY.model, **hardware | {"lanes": 1})[0], board)
+    for options in ({}, hardware):
+        answers = TINY.run([[1, -2, 3]], on="board", port="virtual", **options)
+        assert (answers.outputs == TINY.run([[1, -2, 3]]).outputs).all()
+    monkeypatch.setattr(program, "START_SECONDS", 0)
+    with pytest.raises(neurogate.CheckFailed, match=r"could not be tested.*another design"):
+        program.check_programmed(planned, board, "virtual")
+
+
 def test_a_mismatch_gives_no_bitstream(tmp_path, monkeypatch):
     finish_cycles = FoldedPlan.finish_cycles
     monkeypatch.setattr(FoldedPlan, "finish_cycles", lambda *args: finish_cycles(*args) + 1)
@@ -174,6 +219,7 @@ def test_a_mismatch_gives_no_bitstream(tmp_path, monkeypatch):
         (["--board", "icebreaker", "--clock", 1000], "cannot be clocked"),
         (["--board", "icebreaker", "--check-bitstream"], "HX or LP"),
         (["--board", "icebreaker", "--program"], "needs openFPGALoader"),
+        (["--board", "icebreaker", "--port", "COM3"], "after --program"),
         (["--board", "ulx3s-85f"], '".[ecp5]"'),
         (["--board", "tangnano9k"], '".[gowin]"'),
     ],

@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 from dataclasses import replace
 
@@ -6,9 +7,11 @@ import pytest
 from neurogate.boards import bitstream, flow
 from neurogate.boards.board import BOARDS
 from neurogate.boards.families import family_of
+from neurogate.boards.primitives import primitives_for
 from neurogate.boards.timing import Registered, TimingGraph
-from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.golden.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.plan.target import Resources
+from neurogate.rtl.tools import to_rtlil
 
 # ff -> lut -> ff takes 1 + 0.5 + 2 + 0.5 + 0.25 ns; dsp -> pad -> ff has no delay but its wires.
 SDF = r"""
@@ -78,6 +81,12 @@ def test_a_clock_that_cannot_be_made_is_refused(mhz):
     ("name", "cell", "register"),
     [
         ("icebreaker", "SB_MAC16 #(.A_REG(1), .B_REG(1))", "PIPELINE_16x16_MULT_REG2"),
+        (
+            "icebreaker",
+            "SB_MAC16 #(.MODE_8x8(1), .A_REG(1), .B_REG(1), .TOP_8x8_MULT_REG(1), "
+            ".BOT_8x8_MULT_REG(1))",
+            "PIPELINE_16x16_MULT_REG1",
+        ),
         ("ulx3s-12f", 'MULT18X18D #(.REG_INPUTA_CLK("CLK0"))', "REG_INPUTB_CLK, REG_OUTPUT_CLK"),
         ("tangnano9k", "MULT9X9 #(.AREG(0), .BREG(1), .OUT_REG(1))", "AREG"),
     ],
@@ -126,3 +135,46 @@ def test_other_seeds_are_tried_while_they_may_help(
         with pytest.raises(CheckFailed, match="timing is missed"):
             bitstream.best_placement(netlist, board, clocks, seeds)
     assert len(seen) == tried
+
+
+@pytest.mark.parametrize(
+    ("bits", "setting"), [(8, "1110000010000001001110110"), (16, "1100000011000001110000110")]
+)
+def test_the_dsp_has_lattice_s_setting_in_the_netlist(tmp_path, bits, setting):
+    """`MUL_S_8X8_ALL_PIPELINE` and `MUL_S_16X16_IM_BYPASS`, as IceStorm lists their 25 bits."""
+    board = BOARDS["icebreaker"]
+    part = primitives_for(board.target).multipliers(count=1, a_bits=bits, b_bits=bits)
+    (tmp_path / "top.il").write_text(to_rtlil(part))
+    flow.synthesise(flow.read_script(None), board, tmp_path, pads=True)
+    cells = json.loads((tmp_path / flow.NETLIST).read_text())["modules"]["top"]["cells"].values()
+    [given] = [cell["parameters"] for cell in cells if cell["type"] == "SB_MAC16"]
+    adder = {
+        "ADDSUB_CARRYSELECT": 2,
+        "ADDSUB_UPPERINPUT": 1,
+        "ADDSUB_LOWERINPUT": 2,
+        "OUTPUT_SELECT": 2,
+    }
+    registers = (
+        "PIPELINE_16x16_MULT_REG2 PIPELINE_16x16_MULT_REG1 BOT_8x8_MULT_REG TOP_8x8_MULT_REG"
+    )
+    widths = (
+        dict.fromkeys(["B_SIGNED", "A_SIGNED", "MODE_8x8"], 1)
+        | {half + name: width for half in ("BOT", "TOP") for name, width in adder.items()}
+        | dict.fromkeys([*registers.split(), "D_REG", "B_REG", "A_REG", "C_REG"], 1)
+    )
+    assert "".join(given.get(name, "0" * width) for name, width in widths.items()) == setting
+
+
+@pytest.mark.parametrize("name", ["icebreaker", "ulx3s-12f", "tangnano9k"])
+@pytest.mark.parametrize("kind", ["clock 'posedge clk'", "path '<async>' -> 'posedge clk'"])
+def test_a_hold_violation_leaves_no_placement(monkeypatch, tmp_path, name, kind):
+    def nextpnr(tool, arguments, folder, watch):
+        log = "Info: Max frequency for clock 'clk': 90.00 MHz (PASS at 16.00 MHz)\n"
+        (folder / "nextpnr.log").write_text(f"{log}Warning: Hold/min time violation for {kind}:\n")
+
+    monkeypatch.setattr(flow, "run_tool", nextpnr)
+    board, netlist = BOARDS[name], flow.Netlist(tmp_path, Counter(), 100)
+    with pytest.raises(CheckFailed, match="hold violation") as failure:
+        bitstream.best_placement(netlist, board, bitstream.usable_clocks(board), 1)
+    assert not isinstance(failure.value, DoesNotFit), "fewer lanes are no cure"
+    assert "Hold/min" in (tmp_path / "nextpnr.log").read_text()

@@ -16,7 +16,8 @@ from neurogate.cli import console, options
 @options.real("--clock", metavar="MHZ", help="Demand this clock, not the fastest that is met.")
 @options.whole("--seeds", help="Keep the fastest of N placements.")
 @options.flag("--check-bitstream", help="Simulate the bitstream itself (iCE40 HX and LP).")
-@options.flag("--program", help="Write it to the board's flash.")
+@options.flag("--program", help="Write it to the board's flash, and test the board.")
+@click.option("--port", metavar="PORT", help="The board's serial port, with `--program`.")
 @options.as_json
 def command(design: Path, output: Path, as_json: bool, **given: Any) -> None:
     """Verify a design, and build its bitstream for a board."""
