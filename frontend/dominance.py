@@ -23,6 +23,7 @@ _SEPARATION = 8
 """The least ratio of a tier's unit to the weights below it."""
 _MOST_TIERS = 4
 _STEEP = 256
+_SAMPLED_TERMS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,8 @@ class Reduction:
     @property
     def steep(self) -> bool:
         """The couplings that remain have scales that no one temperature suits."""
-        sizes = np.abs(self.couplings[self.couplings != 0])
+        pairs = self.couplings[:-1, :-1]
+        sizes = np.abs(pairs[pairs != 0])
         return bool(self.tiers or (len(sizes) and sizes.max() > _STEEP * np.median(sizes)))
 
     def expand(self, states: Codes) -> Codes:
@@ -135,17 +137,27 @@ def _split(
         return None
     above_gaps = np.flatnonzero(sizes[1:] >= _SEPARATION * sizes[:-1]) + 1
     # The finest unit comes first, or a penalty's large linear terms would be parted from its pairs.
+    stride = 1 + len(terms) // _SAMPLED_TERMS
     for first in (0, *above_gaps):
-        for guess in _units(sizes[first], np.abs(terms[:pair_count])):
-            multiples = np.rint(terms / guess)
-            unit = float(np.median(terms[multiples != 0] / multiples[multiples != 0]))
-            if dust < (light := np.abs(terms - unit * multiples).max()) <= unit / _SEPARATION:
+        for guess in _units(sizes[first], np.abs(terms[:pair_count:stride])):
+            if _fit(terms[::stride], guess)[0] > 2 * guess / _SEPARATION:
+                continue
+            light, unit, multiples = _fit(terms, guess)
+            if dust < light <= unit / _SEPARATION:
                 return (0, light), unit, multiples
     # A few stray light weights, as any real-valued problem has, are no tier of their own.
     if not len(above_gaps) or above_gaps[-1] < min(len(terms) - pair_count, len(sizes)) // 8:
         return None
     unit = float(sizes[above_gaps[-1]])
     return (1, len(sizes) - above_gaps[-1]), unit, np.where(np.abs(terms) >= unit, terms / unit, 0)
+
+
+def _fit(terms: Reals, guess: float) -> tuple[float, float, Reals]:
+    """The most that whole multiples of a unit near `guess` leave over; that unit; the multiples."""
+    multiples = np.rint(terms / guess)
+    heavy = multiples != 0
+    unit = float(np.median(terms[heavy] / multiples[heavy])) if heavy.any() else guess
+    return float(np.abs(terms - unit * multiples).max()), unit, multiples
 
 
 def _units(lightest: float, pairs: Reals) -> Iterator[float]:
