@@ -20,7 +20,7 @@ UNIT = re.compile(
     r"mol|cal|ev|bit)|[ck]|lb|oz|in|inch|inche|ft|yd|mi|mile|gal|psi|atm|mmhg|rpm|bpm|pp[mb]|mph|kph|hp|"
     r"db[am]?|lux?|lx|deg(ree|c|f)?|rad|px|pc|eur|usd|gbp|sec|second|min|hr|hour|d|day|yr?|year|"
     r"met(er|re)|(kilo)?gram|volt|amp|watt|celsius|kelvin|percent|count|unit|a\.?u\.?|score|"
-    r"ratio|number|numeric|double|(float|int)\d*|:?--+:?)s?[23]?"
+    r"ratio|number|numeric|double|(float|int)\d*|string|text|class|label)s?[23]?"
 )
 _AMOUNT = re.compile(
     r"(?P<open>\()?(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?"

@@ -31,7 +31,8 @@ _log = logging.getLogger("neurogate")
 def _is_steady(values: Reals) -> bool:
     """As a clock or a counter is: it keeps moving, and only one way."""
     steps = np.diff(values[~np.isnan(values)])
-    return (steps > 0).any() != (steps < 0).any() and (steps != 0).sum() > min(len(steps) / 2, 20)
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    return not (rises and falls) and rises + falls > min(len(steps) / 2, 20)
 
 
 def _are_keys(values: Reals) -> bool:
@@ -49,7 +50,7 @@ def _identifies_rows(table: Table, index: int, *, only_input: bool = False) -> b
         return False
     if table.named:
         return bool(_CLOCK.fullmatch(name)) and _is_steady(values)
-    return index == 0 and _are_keys(values) and np.ptp(values) < 2 * table.rows
+    return index == 0 and _are_keys(values) and float(np.ptp(values)) < 2 * table.rows
 
 
 def choose_columns(table: Table, targets: list[int]) -> tuple[Column, ...]:

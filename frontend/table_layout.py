@@ -21,14 +21,15 @@ _log = logging.getLogger("neurogate")
 
 
 def is_comment(text: str) -> bool:
-    return text.startswith(("# ", "#\t", "```"))
+    """Or a fence or a rule of Markdown."""
+    return text.startswith(("# ", "#\t", "```", "|--", "| --", "|:-"))
 
 
 class Layout:
     """The header, the units and the first line of data, as the top rows of a file show them."""
 
     def __init__(self, head: list[tuple[int, Row]], separator: str, schema: Schema) -> None:
-        self._separator = separator
+        self._separator, self._widths = separator, (len(schema.inputs), len(schema.header))
         self._known = {*schema.labels, *(column.category for column in schema.columns)}
         top = {line: [cell.strip() for cell in row] for line, row in head}
         lines = [line for line, row in top.items() if not self._commented(row)] or list(top)
@@ -105,9 +106,7 @@ class Layout:
 
     def _is_axis(self, row: Row, numbers: dict[int, str], words: dict[int, str]) -> bool:
         """Whether numbers name the columns, as wavelengths, years or pandas's 0, 1, 2, 3 do."""
-        if any(
-            loose(word) in ("label", "target", "class", "id", "name") for word in words.values()
-        ):
+        if {"label", "target", "class", "id", "name"} & set(map(loose, words.values())):
             return bool(numbers) and not self._known & set(words.values())
         below = [other for other in self._rows if other is not row and len(other) == len(row)]
         values = np.array([lone_number(cell) for cell in numbers.values()])
@@ -133,12 +132,13 @@ class Layout:
         return bool(likely)
 
     def _is_units(self, row: Row) -> bool:
+        """Other words may be a sample whose readings failed."""
         words = self._words(row)
-        units = [
-            bool(amounts.UNIT.fullmatch(word)) for i, word in words.items() if self._numeric[i]
-        ]
+        units = {i for i, word in words.items() if amounts.UNIT.fullmatch(word)}
         only_words = len(words) == sum(not cells.is_missing(cell) for cell in row)
-        return only_words and 0 < len(units) <= 2 * sum(units) and not self._known & set(row)
+        above_numbers = {i for i in words if self._numeric[i]}
+        fits = words.keys() <= units | above_numbers and not self._known & set(row)
+        return only_words and fits and 0 < len(above_numbers) <= 2 * len(units & above_numbers)
 
     def _is_title(self, row: Row) -> bool:
         words = self._words(row)
@@ -171,7 +171,7 @@ class Layout:
     def _is_remark(self, row: Row) -> bool:
         """A comment, and not a sample that begins like one, as `# 1,5.5,red` does."""
         bare = [cell.strip() for cell in (row[0][1:], *row[1:])]
-        sample = row[0][0] == "#" and bare[0] and len(row) == self.width and bare != self.header
+        sample = row[0][:1] == "#" and bare[0] and len(row) == self.width and bare != self.header
         numbers = {i for i, numeric in enumerate(self._numeric) if numeric}
         return not sample or (bool(numbers) and numbers <= self._words(bare).keys())
 
@@ -188,10 +188,10 @@ class Layout:
         )
 
     def table(self, columns: list[str]) -> Table:
-        """Without its totals, and without the columns of nothing that a margin makes."""
+        """Without totals, and without empty margins unless the design has that many columns."""
         columns, header = self._without_totals(columns), self.header or [""] * self.width
         kept = [i for i, column in enumerate(columns) if header[i] or column.strip(f" {BREAK}")]
-        kept = kept or [0]
+        kept = kept if kept and self.width not in self._widths else range(self.width)
         parts = (columns, self.header, self.units)
         return Table(*([part[index] for index in kept] if part else [] for part in parts))
 

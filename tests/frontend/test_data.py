@@ -55,6 +55,9 @@ AS_SAVED = {
     "a unit in each cell": re.sub(r"(\.\d+)", r"\1 m²", CLEAN),
     "money": re.sub(r"(\d+\.)", r"$\1", CLEAN),
     "an accountant's minus": CLEAN.replace("-4.25", "(4.25)"),
+    "Markdown": re.sub(
+        "(?m)^(.+)$", r"|\1|", CLEAN.replace("kind", "kind\n---,---,---,---")
+    ).replace(",", "|"),
     "a code fence": f"```csv\n{CLEAN}```\n",
 }
 
