@@ -20,7 +20,7 @@ from neurogate.frontend.learning.floating import FloatLearner
 from neurogate.frontend.learning.formats import real_layers, sample_codes
 from neurogate.frontend.learning.ranges import check_ranges
 from neurogate.frontend.sources import Data
-from neurogate.frontend.targets import Target
+from neurogate.frontend.table import Target
 from neurogate.golden import progress
 from neurogate.golden.design import Flag
 from neurogate.golden.errors import CheckFailed, InputError

@@ -11,7 +11,7 @@ from neurogate.frontend.learning.adopt import adopt
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
 from neurogate.frontend.learning.ranges import without_wild_rows
 from neurogate.frontend.sources import Data
-from neurogate.frontend.targets import Target
+from neurogate.frontend.table import Target
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.learner import Learner, Rule
