@@ -31,8 +31,8 @@ def simulators(design: neurogate.Design, x: np.ndarray, folder: Path) -> None:
     report("compiled against Amaranth's simulator", rates["sim"] / rates["amaranth"], "x", "300")
 
     def verilate() -> None:
-        """The export with its testbench, built with Verilator's defaults."""
-        design.verilog(folder, **HARDWARE)
+        """The portable export with its testbench, built with Verilator's defaults."""
+        design.verilog(folder, portable=True, **HARDWARE)
         sources = "neurogate_top_tb.v", "neurogate_top.v"
         for line in (["verilator", "--binary", "-o", "bench", *sources], ["obj_dir/bench"]):
             subprocess.run(line, cwd=folder, check=True, capture_output=True)

@@ -46,10 +46,24 @@ class DspMultipliers(Multipliers):
             self._family.dsp(m, self._mode, a, b, p)
             if self._marked:
                 m.submodules += stand_ins.multiplier(a, b, p, products=products)
+            held = self._shielded(m, p) if self._marked else None
             for place, lane in enumerate(lanes):
-                product = p.word_select(place, 2 * bits)[: self.a_bits + self.b_bits]
-                m.d.comb += self.p[lane].eq(delay(m, product, name=f"product{lane}"))
+                span = slice(2 * bits * place, 2 * bits * place + self.a_bits + self.b_bits)
+                product = delay(m, p[span], name=f"product{lane}") if held is None else held[span]
+                m.d.comb += self.p[lane].eq(product)
         return m
+
+    @staticmethod
+    def _shielded(m: Module, p: Signal) -> Signal:
+        """The register behind a DSP, for a flow that is not ours.
+
+        `synth_ice40 -dsp` sets up every SB_MAC16 anew, as a plain multiplier, unless all of it
+        feeds one register with a synchronous reset. `rst` may be tied off, so this has its own.
+        """
+        starting = Signal(init=1, reset_less=True)
+        held = Signal(len(p), reset_less=True, name=f"{p.name}_held")
+        m.d.sync += [starting.eq(0), held.eq(Mux(starting, 0, p))]
+        return held
 
 
 class LogicMultipliers(Multipliers):
@@ -185,6 +199,22 @@ class BankedRam(Ram):
         return bits.reshape(-1, shape.lanes, shape.lane_bits)
 
 
+class BankedRom(BankedRam):
+    """The blocks alone: `r_data` follows `r_addr` by one cycle, and nothing is written."""
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        self._far_flung = False
+        contents, row, off = self._contents(), Const(0, self.shape.width), Const(0, 1)
+        for bank in self._banks:
+            data = self._bank(m, bank, self.r_addr, off, [off], off, contents)
+            if len(self._banks) > 1:
+                data = Mux(delay(m, self._holds(bank, self.r_addr), name="chosen"), data, 0)
+            row = wire(m, row | data, name="row")
+        m.d.comb += self.r_data.eq(row)
+        return m
+
+
 def _mark(block: Block, *, filled: bool) -> Instance:
     pins = {name: getattr(block, name) for name in ("r_addr", "r_data", "w_addr", "w_data", "w_en")}
     contents = Const(integer(block.init), block.init.size) if filled else None
@@ -237,6 +267,17 @@ class ChipPrimitives(Primitives):
         if in_lut_ram(shape, self._target):
             return LutRam(shape=shape, init=init)
         return BankedRam(target=self._target, shape=shape, init=init, marked=self._marked)
+
+    def look_up(self, m: Module, index: Value, rows: Sequence[int], bits: int) -> Value:
+        """Our own flow infers the blocks. A plain `synth_ice40` would spoil their contents."""
+        if not self._marked:
+            return super().look_up(m, index, rows, bits)
+        shape = RamShape(len(rows), bits)
+        m.submodules.entries = rom = BankedRom(
+            target=self._target, shape=shape, init=rows, marked=True
+        )
+        m.d.comb += rom.r_addr.eq(index)
+        return rom.r_data
 
 
 def primitives_for(target: Target) -> Primitives:

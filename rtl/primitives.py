@@ -99,3 +99,12 @@ class Primitives:
 
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
         return Ram(shape=shape, init=init)
+
+    def look_up(self, m: Module, index: Value, rows: Sequence[int], bits: int) -> Value:
+        """`rows[index]` a cycle later, from block RAM."""
+        m.submodules.entries = entries = memory.Memory(
+            shape=bits, depth=len(rows), init=rows, attrs={"rom_style": "block"}
+        )
+        port = entries.read_port()
+        m.d.comb += port.addr.eq(index)
+        return port.data

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Value, signed
-from amaranth.lib import memory
 
 from neurogate.golden.narrowing import Narrowing, Rounding
 from neurogate.golden.tables import GUARD_BITS, Symmetry, Table
@@ -14,6 +13,7 @@ from neurogate.plan.layout import Field, Layout
 from neurogate.rtl.adder_tree import AdderTree
 from neurogate.rtl.narrow import Narrow
 from neurogate.rtl.pipeline import Pipelined, delay, feed, wire
+from neurogate.rtl.primitives import Primitives
 
 
 def logic_table(index: Value, rows: Sequence[int], bits: int) -> Value:
@@ -35,8 +35,9 @@ class TableActivation(Pipelined):
         in_logic: bool = False,
         pipelined: bool = True,
         always_ready: bool = False,
+        primitives: Primitives | None = None,
     ) -> None:
-        self._table = table
+        self._table, self._primitives = table, primitives or Primitives()
         self._in_logic = in_logic or not pipelined or table.input.bits <= LOGIC_TABLE_BITS
         super().__init__(
             i_shape=Shape(table.input.bits, table.input.signed),
@@ -64,12 +65,7 @@ class TableActivation(Pipelined):
         if self._in_logic:
             entry = logic_table(self.stage(m, index, "index").as_unsigned(), rows, layout.bits)
         else:
-            m.submodules.entries = entries = memory.Memory(
-                shape=layout.bits, depth=len(rows), init=rows, attrs={"rom_style": "block"}
-            )
-            port = entries.read_port()
-            m.d.comb += port.addr.eq(index)
-            entry = port.data
+            entry = self._primitives.look_up(m, index, rows, layout.bits)
         entry, values = self.stage(m, entry, "entry"), []
         for format in formats:
             shape = Shape(format.bits, format.signed)

@@ -157,12 +157,11 @@ class _Writer:
         def pin(name: str, port: int, size: int) -> Bits:
             return cell["connections"][name][port * size : (port + 1) * size] or ["0"]
 
-        styles = _memory_styles(cell) if self.netlist.for_chip else {}
         is_table = not parameter(cell, "WR_PORTS") and depth <= _LONGEST_TABLE
-        is_table &= "rom_style" not in styles
-        if styles and not is_table:
-            attributes = ", ".join(f"{key} = {value}" for key, value in styles.items())
-            self.declarations[scope].append(f"  (* {attributes} *)")
+        if self.netlist.for_chip and not is_table:
+            # Where the plan counts it. No design reads a row while it is written.
+            style = cell["attributes"].get("ram_style", "block")
+            self.declarations[scope].append(f'  (* ram_style = "{style}", no_rw_check *)')
         declare = _table if is_table else _array
         self.declarations[scope] += declare(name, width, rows)
         for port in range(parameter(cell, "RD_PORTS")):
@@ -312,14 +311,6 @@ class _Writer:
         )
         head = [*(f"// {line}" for line in comment.splitlines()), f"module {self.name} (", ports]
         return "\n".join([*head, ");", *map(_wrap, self._body()), "endmodule", ""])
-
-
-def _memory_styles(cell: Cell) -> dict[str, str]:
-    """Where the plan puts the memory. No design reads a row while it is written."""
-    given = {key: f'"{value}"' for key, value in cell["attributes"].items() if "_style" in key}
-    if parameter(cell, "WR_PORTS"):
-        given.setdefault("ram_style", '"block"')
-    return given | {"no_rw_check": "1"}
 
 
 def _consecutive(places: list[int]) -> list[list[tuple[int, int]]]:

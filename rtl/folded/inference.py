@@ -198,7 +198,7 @@ class InferenceEngine(EngineBase):
         cycles = geometry.value_offset - geometry.narrowed_offset - 1
         choices = [delay(m, narrowed, cycles, name="untabled")]
         for index, table in enumerate(geometry.tables):
-            part = TableActivation(table=table, always_ready=True)
+            part = TableActivation(table=table, always_ready=True, primitives=self.primitives)
             output = feed(m, f"table{slot}_{index}", part, narrowed)
             choices.append(delay(m, output, cycles - part.latency, name="tabled"))
         choice = parts.trail.constant(geometry.value_offset - 1, "table", geometry.table_choice)

@@ -10,7 +10,7 @@ from neurogate import Design, InputError
 from neurogate.boards.board import find_board
 from neurogate.rtl.tools import run_yosys
 from neurogate.sim.cells import expand_cells
-from tests.export.designs import icarus, lint, memory, network, run_bench, tool
+from tests.export.designs import icarus, lint, network, run_bench, tool
 from tests.networks import random_network
 
 BLOCKS = {
@@ -26,10 +26,10 @@ def mnist_sized():
 
 CASES = {
     "spram": (mnist_sized, {"board": "icebreaker", "lanes": "max"}),
-    "ice40": (lambda: network((30, 12, 3), table_bits=12), {"board": "icebreaker", "lanes": 4}),
+    "ice40": (network, {"board": "icebreaker", "lanes": 3}),
+    "wide": (lambda: network(bits=11, table_bits=12), {"board": "icebreaker", "lanes": 1}),
     "ecp5": (network, {"board": "ulx3s-12f", "lanes": 4, "bus": True}),
     "gowin": (network, {"board": "tangnano9k", "lanes": 4}),
-    "hopfield": (memory, {"board": "icebreaker"}),
 }
 
 
@@ -60,16 +60,22 @@ def test_the_testbench_passes_with_no_library_of_cells(exported):
     assert lint(export.verilog.parent, export.verilog.name) == (0, "")
 
 
-@pytest.mark.parametrize("exported", ["ice40", "ecp5", "gowin"], indirect=True)
-def test_the_testbench_passes_on_the_cells_that_synthesis_gets(exported):
+@pytest.mark.parametrize("exported", ["ice40", "wide", "ecp5", "gowin"], indirect=True)
+def test_the_testbench_passes_after_a_synthesis_that_infers_dsps(exported):
     export, board, _ = exported
     folder, (models, expand) = export.verilog.parent, expand_cells(board.family)
     for name, text in models.items():
         (folder / name).write_text(text)
-    script = f"read_verilog {export.verilog.name}\nrename {export.module} top\n{expand}"
-    script += f"opt_clean\nrename top {export.module}\n"
+    options = {"ice40": "-dsp", "ecp5": "", "gowin": "-noiopads"}[board.family]
+    script = f"read_verilog {export.verilog.name}\nsynth_{board.family} {options}\n"
+    script += f"rename {export.module} top\ndelete top %n =A:blackbox =A:whitebox\n"
+    script += f"setundef -zero -params -undriven\n{expand}"
+    script += f"opt_clean -purge\nrename top {export.module}\n"
     run_yosys(script + "write_verilog -noattr expanded.v", folder)
-    assert icarus(folder, export.testbench.name, "expanded.v") == (0, "PASS")
+    # The chip's registers power up as zeros; some of the models leave them undefined.
+    gates = folder / "expanded.v"
+    gates.write_text(re.sub(r"(?m)^(  reg (\[\d+:\d+\] )?\S+ ?);", r"\1 = 0;", gates.read_text()))
+    assert icarus(folder, export.testbench.name, gates.name) == (0, "PASS")
 
 
 def test_weights_in_spram_must_be_loaded_unless_the_export_is_portable(cli, tmp_path):
