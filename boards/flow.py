@@ -14,7 +14,7 @@ from neurogate.boards.routing import RoutingWatch
 from neurogate.boards.timing import TimedPath, TimingGraph
 from neurogate.golden.errors import CheckFailed, missing_extra
 from neurogate.plan.plan import Plan
-from neurogate.plan.target import Resources
+from neurogate.plan.target import ROOMY_SHARE, Resources
 from neurogate.rtl.tools import run_tool, run_yosys
 
 NETLIST = "top.json"
@@ -23,7 +23,6 @@ _LONGEST_CHAIN = 7
 _UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *\d+ +\d+%")
 _FMAX = re.compile(r"Max frequency for clock +'.*': ([\d.]+) MHz")
 _HOLD = re.compile(r"Hold/min time violation")
-_CROWDED_SHARE = 0.8
 _PLACER_TRIES = 250_000
 """For one cell of a small chip: a few seconds' work."""
 
@@ -67,7 +66,7 @@ def read_script(plan: Plan | None) -> str:
 
 
 def is_crowded(plan: Plan | None) -> bool:
-    return plan is not None and plan.target.logic_share(plan.resources) > _CROWDED_SHARE
+    return plan is not None and plan.target.logic_share(plan.resources) > ROOMY_SHARE
 
 
 def synthesise(

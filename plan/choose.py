@@ -1,7 +1,9 @@
 """Pick the engine for a design and plan it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
+from itertools import islice
 
 from neurogate.golden.design import Model
 from neurogate.golden.errors import DoesNotFit, InputError
@@ -57,9 +59,8 @@ def make_plan(model: Model, target: Target = PORTABLE, wishes: Wishes | None = N
 
 def smaller_plan(plan: Plan, wishes: Wishes) -> Plan | None:
     """What to try when `plan` cannot be placed; None if the `wishes` leave no choice."""
-    model, target = plan.model, plan.target
     if plan.lanes is None:
-        if wishes != Wishes() or "folded" not in model.engines:
+        if wishes != Wishes() or "folded" not in plan.model.engines:
             return None
         candidates = [Wishes("folded")]
     elif isinstance(wishes.lanes, int):
@@ -67,9 +68,12 @@ def smaller_plan(plan: Plan, wishes: Wishes) -> Plan | None:
     else:
         most = plan.lanes - max(1, plan.lanes // 4)
         candidates = [Wishes(plan.engine, lanes) for lanes in range(most, 0, -1)]
-    for candidate in candidates:
-        with suppress(DoesNotFit):
-            # An engine that has no smaller size gives its smallest again.
-            smaller = make_plan(model, target, candidate)
-            return None if smaller.lanes == plan.lanes else smaller
-    return None
+
+    def fitting() -> Iterator[Plan]:
+        for candidate in candidates:
+            with suppress(DoesNotFit):
+                yield make_plan(plan.model, plan.target, candidate)
+
+    # A lane less can be faster, where it suits the memories. An engine's smallest size recurs.
+    nearest = [each for each in islice(fitting(), 3) if each.lanes != plan.lanes]
+    return min(reversed(nearest), key=lambda each: each.cycles_per_sample, default=None)

@@ -147,7 +147,7 @@ class Ice40(Family):
         # Eight cells share a tile's enable, so one that few use would waste the rest of the tile.
         timing = {"up": "u"}.get(kind := DEVICES[board.device].flag[:2], kind)
         synth = f"synth_ice40 -device {timing} -no-rw-check -dffe_min_ce_use 4"
-        # So does a reset. On a full chip the placer then finds no tile; logic takes 2% more cells.
+        # So would a rare reset, for which the placer finds no tile on a full chip.
         rest = f"{synth} -run map_ram:"
         if crowded:
             rest += f"map_ffs\n{_RARE_RESETS_AS_LOGIC}\n{synth} -run map_ffs:"

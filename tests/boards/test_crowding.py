@@ -32,9 +32,9 @@ def test_a_default_plan_leaves_room_and_max_need_not(sizes):
 @pytest.mark.parametrize(
     ("model", "wishes", "expected"),
     [
-        (random_network((64, 32, 10)), Wishes(), [16, 12, 9, 7, 6, 5, 4, 3, 2, 1]),
+        (random_network((64, 32, 10)), Wishes(), [16, 11, 8, 6, 5, 4, 3, 2, 1]),
         (random_network((64, 32, 10)), Wishes(lanes=8), [8]),
-        (random_network((3, 2), bits=3), Wishes(), [None, 6, 3, 2, 1]),
+        (random_network((3, 2), bits=3), Wishes(), [None, 6, 4, 2, 1]),
         (random_network((3, 2), bits=3), Wishes("unrolled"), [None]),
         (random_hopfield(40), Wishes(lanes="max"), [8, 4]),
     ],
