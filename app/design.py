@@ -35,7 +35,7 @@ class Design:
             storage.save(path, self.model, self.report)
 
     def __repr__(self) -> str:
-        return f"<neurogate.Design: {storage.kind_of(self.model)}, {self.model.input.size} inputs>"
+        return f"<neurogate.Design: {self.model.kind}, {self.model.input.size} inputs>"
 
     if TYPE_CHECKING:
         from neurogate.verbs.build import build

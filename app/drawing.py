@@ -8,12 +8,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from neurogate.golden.circuit import Circuit
 from neurogate.golden.design import Model
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike, atomic_file
+from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.network import Network
+from neurogate.golden.layers import layer_tensors
+from neurogate.golden.nodes import Product, Sum
 
 _SHOWN = 12  # neurons of a layer
 _COLUMN, _ROW, _RADIUS, _MARGIN = 190, 36, 9, 90
@@ -71,27 +72,50 @@ def _columns(model: Model) -> list[_Column]:
 
 
 def _links(model: Model, columns: list[_Column]) -> list[_Links]:
-    if isinstance(model, Network):
-        return [_Links(k, k + 1, layer.weights) for k, layer in enumerate(model.layers)]
+    if isinstance(model, Graph):
+        return _graph_links(model)
     if isinstance(model, Hopfield):
         return [_Links(0, 1, np.eye(_SHOWN), _UNKNOWN), _Links(1, 1, model.weights)]
-    if isinstance(model, Circuit):
-        return _circuit_links(model)
     # The weights of a design that learns change on the chip.
     return [_Links(k, k + 1, np.ones((_SHOWN, _SHOWN)), _UNKNOWN) for k in range(len(columns) - 1)]
 
 
-def _circuit_links(circuit: Circuit) -> list[_Links]:
-    links, places = [], [slice(0, circuit.input.size), *circuit.places]
-    for target, group in enumerate(circuit.groups, 1):
-        plain, multiplied = np.zeros((2, group.size, len(circuit.formats)))
-        plain[:, list(group.reads)] = group.weights[:, : len(group.reads)]
-        for column, product in enumerate(group.products, len(group.reads)):
-            multiplied[:, list(product.factors)] += np.abs(group.weights[:, [column]])
-        for source, place in enumerate(places):
-            links.append(_Links(source, target, plain[:, place]))
-            links.append(_Links(source, target, multiplied[:, place], _PRODUCT))
-    return links
+def _graph_links(graph: Graph) -> list[_Links]:
+    """Between the first channels of each layer; a kernel's taps are added up."""
+    topology, layers = graph.topology, list(layer_tensors(graph.topology).values())
+    columns = {0: 0} | {tensor: column for column, own in enumerate(layers, 1) for tensor in own}
+    links: dict[tuple[int, int, str | None], np.ndarray] = {}
+
+    def link(target: int, source: int, weights: np.ndarray, colour: str | None) -> None:
+        """A column of `weights` for each of the first values of the tensor `source`."""
+        node = topology.node(source)
+        if node and node.name and node.name == graph.nodes[layers[target - 1][0] - 1].name:
+            for factor in node.factors if isinstance(node, Product) else ():
+                link(target, factor, np.abs(weights), _PRODUCT)
+            return
+        channels = topology.origins[source][: weights.shape[1]]
+        producers = topology.producers(channels)
+        places = channels - topology.first_channels[producers]
+        for k in np.flatnonzero(places < _SHOWN).tolist():
+            own = links.setdefault(
+                (columns[producers[k]], target, colour), np.zeros((_SHOWN, _SHOWN))
+            )
+            own[: len(weights), places[k]] += weights[:, k]
+
+    for target, own in enumerate(layers, 1):
+        first = graph.nodes[own[0] - 1]
+        layer = next((node for k in own if isinstance(node := graph.nodes[k - 1], Sum)), None)
+        for term in layer.terms if layer else ():
+            weights = term.matrix(_SHOWN)
+            taps = weights.reshape(len(weights), term.window.taps if term.window else 1, -1)
+            link(target, term.source, taps.sum(axis=1), None)
+        for source in () if layer else first.sources:
+            colour = _PRODUCT if isinstance(first, Product) else _UNKNOWN
+            link(target, source, np.eye(min(first.channels, _SHOWN)), colour)
+    return [
+        _Links(source, target, weights, colour)
+        for (source, target, colour), weights in links.items()
+    ]
 
 
 def _places(index: int, column: _Column, middle: float) -> list[tuple[float, float]]:

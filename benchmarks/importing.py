@@ -33,7 +33,7 @@ def measure(path: Path, data: Path, *, verify: bool) -> None:
     got, wanted = scores(design, x), reference(onnx.load(path), x)
     report(f"{name}: import", seconds, "s", "under 10")
     report(f"{name}: widest weights", max(one.weight_format.bits for one in model.layers), "bits")
-    report(f"{name}: widest activations", max(one.bits for one in model.sources), "bits")
+    report(f"{name}: widest activations", max(one.bits for one in model.layer_inputs), "bits")
     report(f"{name}: largest error", 100 * error_share(got, wanted), "% of range", "at most 1")
     if model.labels or name.startswith("mnist"):
         same = np.mean(network.winners(got) == network.winners(wanted))

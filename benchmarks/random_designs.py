@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.common import parser, report
 from neurogate.golden.activations import ACTIVATIONS
 from neurogate.golden.errors import CheckFailed
-from neurogate.golden.narrowing import Rounding
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE

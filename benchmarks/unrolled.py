@@ -16,7 +16,7 @@ import neurogate
 from benchmarks.common import parser, report, timed
 from neurogate.boards.board import Board, find_board
 from neurogate.boards.measure import Measurement, measure, measure_source
-from neurogate.golden.network import Network
+from neurogate.golden.graph import Graph
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.rtl.ports import make_engine
@@ -30,12 +30,12 @@ ROUTED = ("cmvm16", "lean")
 PEER_STAGES = {"cmvm16": 12, "random": 12, "64x64": 16, "digits": 16, "lean": 16, "jet": 24}
 
 
-def exact_product(matrix: np.ndarray) -> Network:
+def exact_product(matrix: np.ndarray) -> Graph:
     extremes = np.array([[-128], [127]]).repeat(len(matrix), axis=1)
     return neurogate.import_model(matrix, calibrate=extremes, tolerance=0).model
 
 
-def network_of(name: str, data: Path, seed: int) -> Network:
+def network_of(name: str, data: Path, seed: int) -> Graph:
     rng = np.random.default_rng(seed)
     if name == "cmvm16":
         return exact_product(np.load(data / "integer" / "cmvm16.npy"))
@@ -56,7 +56,7 @@ def network_of(name: str, data: Path, seed: int) -> Network:
     return design.model
 
 
-def alkaid_verilog(python: Path, network: Network, stages: int) -> str:
+def alkaid_verilog(python: Path, network: Graph, stages: int) -> str:
     """alkaid gives the scores alone, with no winner and no back-pressure."""
     samples, _ = network.probes(np.random.default_rng(0), 200)
     layers = [
@@ -82,7 +82,7 @@ def show(name: str, found: Measurement) -> None:
         report(f"{name}: Fmax", found.fmax_mhz, "MHz")
 
 
-def ours(case: str, network: Network, board: Board, mhz: float | None, options: Namespace) -> int:
+def ours(case: str, network: Graph, board: Board, mhz: float | None, options: Namespace) -> int:
     target = replace(board.target, capacity=None)
     plan, planning = timed(lambda: make_plan(network, target, Wishes("unrolled", mhz=mhz)))
     _, elaborating = timed(lambda: to_rtlil(make_engine(plan)))

@@ -20,11 +20,11 @@ from neurogate.frontend.columns import (
 from neurogate.frontend.sources import Data, open_data
 from neurogate.frontend.table import Schema, Table, Target, from_columns, positional_names
 from neurogate.frontend.targets import find_targets, guess_target, read_targets, usual_targets
-from neurogate.golden.design import Column, Model
+from neurogate.golden.design import Column, Model, Port
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner
-from neurogate.golden.network import Network
 
 MAX_CLASSES = 1024
 TASKS = ("classification", "regression")
@@ -55,6 +55,10 @@ class Dataset:
         return read_inputs(
             data, size, self.columns, self.target, self.labels, self.shape, self.header
         )
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return (Port("x", self.shape),) if self.shape else ()
 
     @property
     def target(self) -> str | list[str] | None:
@@ -126,7 +130,7 @@ def read_samples(data: Data, model: Model, target: Target = None) -> Dataset:
     """Inputs for `model`, with `y` if the data has the target too."""
     model = model.network if isinstance(model, Learner) else model
     size, columns = model.input.size, model.columns
-    if not isinstance(model, Network):
+    if not isinstance(model, Graph):
         return read_inputs(data, size, columns, target)
     return read_inputs(data, size, columns, target, model.labels, model.input_shape, model.header)
 

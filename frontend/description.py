@@ -12,9 +12,11 @@ from neurogate.frontend.circuits.formats import DEFAULT_BITS, MAX_SIGNAL_BITS
 from neurogate.frontend.circuits.real import RealCircuit, RealLayer
 from neurogate.frontend.description_sections import Section, suggest
 from neurogate.golden.activations import ACTIVATIONS, PARAMETER_NAMES, Activation
-from neurogate.golden.circuit import DYNAMICS, MAX_DELAYED_VALUES, Circuit, Dynamics
 from neurogate.golden.errors import NeurogateError
 from neurogate.golden.files import PathLike
+from neurogate.golden.graph import Graph
+from neurogate.golden.groups import DYNAMICS, Dynamics
+from neurogate.golden.nodes import MAX_DELAYED_VALUES
 from neurogate.golden.toml_files import read_toml
 
 MAX_SIGNALS = 4096
@@ -32,14 +34,14 @@ _LAYER_KEYS = (
 )
 
 
-def read_description(path: PathLike) -> tuple[Circuit, dict[str, Any]]:
+def read_description(path: PathLike) -> tuple[Graph, dict[str, Any]]:
     try:
         return describe_circuit(read_toml(path, MAX_FILE_KIB))
     except NeurogateError as error:
         raise type(error)(f"{path}: {error}") from error
 
 
-def describe_circuit(description: Mapping[str, Any]) -> tuple[Circuit, dict[str, Any]]:
+def describe_circuit(description: Mapping[str, Any]) -> tuple[Graph, dict[str, Any]]:
     """The circuit for what a TOML description holds, and its report; matrices may be arrays."""
     top = Section(description, "", ("step", "input", "layer", "output", "seed", "bits"))
     inputs = Section(top.need("input"), "[input]", ("size", "range", "names"))

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurogate.frontend import cells
 from neurogate.frontend.data import Dataset
-from neurogate.frontend.floats import FloatNetwork
+from neurogate.frontend.float_graph import FloatGraph
 from neurogate.golden.design import Answers, Model
 from neurogate.golden.formats import Reals
 
@@ -48,7 +48,7 @@ def measure_design(model: Model, samples: Dataset) -> dict[str, float]:
     return measure(model.answers(np.concatenate(codes)), samples.y)
 
 
-def compare(model: Model, network: FloatNetwork, samples: Dataset) -> dict[str, float]:
+def compare(model: Model, network: FloatGraph, samples: Dataset) -> dict[str, float]:
     """The design's measures, and beside each that of the floating-point network."""
     fixed = measure_design(model, samples)
     floating = measure(network.answers(samples.x), samples.y) if fixed else {}

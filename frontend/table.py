@@ -35,7 +35,7 @@ def check_size(rows: int, columns: int, unpacked_bytes: int = 0) -> None:
 
 @dataclass(frozen=True)
 class Schema:
-    """What a design knows of its data, as in `Network`. Before training, nothing is known."""
+    """What a design knows of its data, as in `Graph`. Before training, nothing is known."""
 
     size: int = 0
     columns: tuple[Column, ...] = ()

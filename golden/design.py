@@ -1,15 +1,16 @@
 """What every kind of design offers, so that simulators, boards and reports are written once."""
 
+import math
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntFlag
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden.formats import Codes, Coding, Reals
+from neurogate.golden.formats import Codes, Coding, Format, Reals
 
 
 class Flag(IntFlag):
@@ -48,6 +49,41 @@ class Column:
     """What training saw beside its numbers; later data may have no other."""
     decimal_marks: str = ""
     """What training leaves possible, for later cells such as 1.200 that do not show theirs."""
+
+
+@dataclass(frozen=True)
+class Port:
+    """One of a model's inputs or outputs, in its own axis order. A row holds them end to end."""
+
+    name: str
+    shape: tuple[int, ...]
+    softmax: bool = False
+    """The host makes probabilities along the last axis; of a lone score, by the logistic."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+def describe_coding(
+    coding: Coding, format: Format, ports: tuple[Port, ...]
+) -> list[dict[str, Any]]:
+    """A value is `code * scale + offset`; each is one number, or a list with one for each value."""
+    rows, first = [], 0
+    for port in ports:
+        scale, offset = (
+            own[0] if len(set(own)) == 1 else own
+            for own in (
+                (array[first : first + port.size] + 0.0).tolist()
+                for array in (coding.steps, coding.offsets)
+            )
+        )
+        row = {"name": port.name, "shape": list(port.shape), "format": str(format)}
+        rows.append(
+            row | {"scale": scale, "offset": offset} | ({"softmax": True} if port.softmax else {})
+        )
+        first += port.size
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +130,25 @@ class Runner(Protocol):
 
 
 class Model(ABC):
-    """A design: integers and formats. Subclasses are frozen dataclasses, stored field by field."""
-
-    engines: ClassVar[tuple[str, ...]]
-    """The engines that can run this kind."""
+    """A design: integers and formats. Subclasses are frozen dataclasses."""
 
     input: Coding
     columns: tuple[Column, ...]
     """One per input, or none if the inputs have no names."""
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """What users know it as."""
+
+    @property
+    @abstractmethod
+    def engines(self) -> tuple[str, ...]:
+        """Those that can run it."""
+
+    @property
+    def has_remarks(self) -> bool:
+        return False
 
     @abstractmethod
     def start(self) -> Runner:
@@ -113,6 +160,11 @@ class Model(ABC):
     @abstractmethod
     def describe(self) -> list[dict[str, Any]]:
         """A row of plain facts per layer."""
+
+    def describe_ports(self) -> dict[str, list[dict[str, Any]]]:
+        """The shape, format, scale and offset of each of its `inputs` and `outputs`."""
+        state = describe_coding(self.input, self.input.format, (Port("state", (self.input.size,)),))
+        return {"inputs": state, "outputs": state}
 
     def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
         """The sample codes for values in the user's units, and how many values saturated."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.golden.errors import InputError
+from neurogate.golden.rounding import Rounding, round_reals
 
 Codes = NDArray[np.int64]
 Reals = NDArray[np.float64]
@@ -69,18 +70,35 @@ class Format:
 
 
 @dataclass(frozen=True, eq=False)
+class OwnGrid:
+    """How a model quantises its own inputs: the codes are per column."""
+
+    rounding: Rounding
+    zero_points: Codes
+    """Added after the rounding, which an odd one would sway."""
+    lows: Codes
+    highs: Codes
+
+
+@dataclass(frozen=True, eq=False)
 class Coding:
     """Column `j` of code `c` stands for `c * steps[j] + offsets[j]` in the user's units."""
 
     format: Format
     steps: Reals
     offsets: Reals
+    grid: OwnGrid | None = None
 
     def __post_init__(self) -> None:
         if self.steps.ndim != 1 or self.steps.shape != self.offsets.shape:
             raise InputError("a coding has one step and one offset per column")
         if not (np.isfinite([self.steps, self.offsets]).all() and self.steps.all()):
             raise InputError("a coding's steps and offsets are finite, and no step is zero")
+        rows = (self.grid.zero_points, self.grid.lows, self.grid.highs) if self.grid else ()
+        if any(row.shape != self.steps.shape for row in rows) or not all(
+            map(self.format.holds, rows[1:])
+        ):
+            raise InputError("a coding's grid has limits within its format for each column")
 
     @classmethod
     def uniform(cls, format: Format, size: int) -> Self:
@@ -91,12 +109,14 @@ class Coding:
         return len(self.steps)
 
     def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
-        """Round half up, then saturate; also count the values that saturated."""
+        """Round half up, or as the `grid` does, and saturate; also count the values that did."""
         if values.ndim != 2 or values.shape[1] != self.size:
             raise InputError(
                 f"the design takes {self.size} values per sample, but the data has shape "
                 f"{values.shape}"
             )
+        if self.grid:
+            return self._onto_grid(values, self.grid)
         offsets, steps, half, low, high = self._rows
         rounded = values - offsets
         rounded /= steps
@@ -105,13 +125,20 @@ class Coding:
         clipped = np.maximum(rounded, low)
         np.minimum(clipped, high, out=clipped)
         saturated = int(np.count_nonzero(clipped != rounded))  # NaN differs from itself
-        if saturated and not np.isfinite(values).all():
-            row, column = np.argwhere(~np.isfinite(values))[0]
-            raise InputError(
-                f"row {row + 1}, column {column + 1} is {values[row, column]}; "
-                "every input must be a finite number"
-            )
+        if saturated:
+            check_finite(values)
         return clipped.astype(np.int64), saturated
+
+    def _onto_grid(self, values: NDArray[np.number], grid: OwnGrid) -> tuple[Codes, int]:
+        check_finite(values)
+        centred = values - (self.offsets + grid.zero_points * self.steps)
+        with np.errstate(over="ignore"):  # in single precision as the model, which settles its ties
+            places = centred.astype(np.float32) / self.steps.astype(np.float32)
+        rounded = round_reals(places, grid.rounding) + grid.zero_points
+        clipped = np.clip(rounded, grid.lows, grid.highs)
+        # A threshold or a sign is meant to clip nearly every value.
+        saturated = np.count_nonzero((clipped != rounded) & (grid.highs - grid.lows > 2))
+        return clipped.astype(np.int64), int(saturated)
 
     def decode(self, codes: Codes) -> Reals:
         offsets, steps = self._rows[:2]
@@ -124,3 +151,12 @@ class Coding:
         return *(
             each.astype(np.float64)[np.newaxis] for each in (self.offsets, self.steps)
         ), *scalars
+
+
+def check_finite(values: NDArray[np.number]) -> None:
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(
+            f"row {row + 1}, column {column + 1} is {values[row, column]}; "
+            "every input must be a finite number"
+        )

@@ -8,7 +8,7 @@ both, a state has a code per neuron in update order: 1 for +1 and 0 for −1.
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,8 +65,6 @@ class Hopfield(Model):
     After the `schedule`'s stochastic sweeps, plain ones follow until one changes nothing, or
     `max_sweeps` of them have passed.
     """
-
-    engines: ClassVar[tuple[str, ...]] = ("hopfield",)
 
     input: Coding
     format: Format
@@ -136,6 +134,14 @@ class Hopfield(Model):
             return np.arange(self.size) - 1
         earlier = np.tril(self.weights != 0)
         return np.where(earlier.any(axis=1), self.size - 1 - earlier[:, ::-1].argmax(axis=1), -1)
+
+    @property
+    def kind(self) -> str:
+        return "hopfield"
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        return ("hopfield",)
 
     def start(self) -> "HopfieldRunner":
         from neurogate.golden.hopfield_runner import HopfieldRunner

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from neurogate.golden.design import Answers, Column, Flag, Model
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Coding, Format
-from neurogate.golden.network import Network
+from neurogate.golden.graph import Graph
 
 if TYPE_CHECKING:
     from neurogate.golden.learning import LearningRun
@@ -85,9 +85,7 @@ class Learner(Model):
     Weights have `weight_fraction` fraction bits in all layers.
     """
 
-    engines: ClassVar[tuple[str, ...]] = ("folded",)
-
-    network: Network
+    network: Graph
     rule: Rule
     rate: int
     weight_fraction: int
@@ -99,6 +97,8 @@ class Learner(Model):
 
     def __post_init__(self) -> None:
         layers = self.network.layers
+        if not self.network.is_dense_chain:
+            raise InputError("only dense layers in a row can learn")
         if self.rule != Rule.BACKPROP and len(layers) > 1:
             raise InputError(f"the {self.rule} rule teaches one layer; use backprop for more")
         if self.decay and self.rule != Rule.HEBB:
@@ -114,9 +114,9 @@ class Learner(Model):
             raise InputError(f"a learning network's values have at most {WORD.bits} signed bits")
         kinds = self.rule.activations
         for layer in layers:
-            if layer.activation.kind not in kinds:
+            if layer.activation not in kinds:
                 raise layer.error(f"is {layer.activation}; {self.rule} takes {', '.join(kinds)}")
-            if layer.gains is not None or not BIAS.holds(layer.biases):
+            if layer.gains is not None or layer.terms[0].shift or not BIAS.holds(layer.biases):
                 raise layer.error(f"cannot learn with gains, or biases beyond {BIAS}")
             if layer.shifts.max() > MAX_SHIFT:
                 raise layer.error(f"cannot learn with shifts beyond {MAX_SHIFT}")
@@ -143,10 +143,18 @@ class Learner(Model):
         self, weights: Sequence[NDArray], biases: Sequence[NDArray], **changes: Any
     ) -> "Learner":
         layers = tuple(
-            replace(layer, weights=w.astype(np.int64, order="C"), biases=b.astype(np.int64))
+            layer.with_weights(w.astype(np.int64, order="C"), biases=b.astype(np.int64))
             for layer, w, b in zip(self.network.layers, weights, biases, strict=True)
         )
-        return replace(self, network=replace(self.network, layers=layers), **changes)
+        return replace(self, network=replace(self.network, nodes=layers), **changes)
+
+    @property
+    def kind(self) -> str:
+        return "learner"
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        return ("folded",)
 
     def start(self) -> "LearningRun":
         from neurogate.golden.learning import LearningRun
@@ -160,6 +168,9 @@ class Learner(Model):
 
     def answers(self, codes: Codes) -> Answers:
         return self.network.answers(codes)
+
+    def describe_ports(self) -> dict[str, list[dict[str, Any]]]:
+        return self.network.describe_ports()
 
     def describe(self) -> list[dict[str, Any]]:
         return [row | {"rule": str(self.rule)} for row in self.network.describe()]

@@ -29,7 +29,8 @@ from neurogate.golden.learner import (
     dither,
     update_shift,
 )
-from neurogate.golden.network import Layer, winner
+from neurogate.golden.nodes import Sum
+from neurogate.golden.runner import winner
 
 # As arrays, which numpy takes in half the time of Python's integers.
 _WORD_ENDS, _BIAS_ENDS = ((np.array(each.low), np.array(each.high)) for each in (WORD, BIAS))
@@ -40,9 +41,9 @@ def _saturate(codes: Any, ends: tuple[Codes, Codes] = _WORD_ENDS) -> Any:
     return np.maximum(np.minimum(codes, ends[1]), ends[0])
 
 
-def _slope(layer: Layer, y: Codes) -> Codes | int:
+def _slope(layer: Sum, y: Codes) -> Codes | int:
     """The activation's derivative, from its output."""
-    match layer.activation.kind:
+    match layer.activation:
         case "sigmoid":
             return y * (_ONE - y) >> SLOPE_SHIFT
         case "tanh":

@@ -11,6 +11,8 @@ ROUNDS = 10
 HALF_BITS = 16
 KEY_WORDS = 4
 RIGHT_TURN, LEFT_TURN = 7, 2
+XORSHIFT_BITS = 32
+XORSHIFT_SHIFTS = (13, 17, 5)
 
 
 def round_constant(index: int) -> int:
@@ -34,3 +36,11 @@ def noise(seed: ArrayLike, stream: ArrayLike, place: ArrayLike) -> NDArray[np.ui
 def _halves(words: ArrayLike) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
     whole = np.atleast_1d(words).astype(np.uint32)
     return whole.astype(np.uint16), (whole >> HALF_BITS).astype(np.uint16)
+
+
+def xorshift(words: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One step of Marsaglia's xorshift32, which visits every word but zero."""
+    left, right, left_again = XORSHIFT_SHIFTS
+    words = (words ^ words << left) & (2**XORSHIFT_BITS - 1)
+    words = words ^ words >> right
+    return (words ^ words << left_again) & (2**XORSHIFT_BITS - 1)

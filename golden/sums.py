@@ -24,11 +24,11 @@ def sum_ranges(weights: Codes, low: int, high: int) -> tuple[Codes, Codes]:
     return positive * low + negative * high, positive * high + negative * low
 
 
-def exact_dtype(bound: int) -> type[np.number]:
+def exact_dtype(bound: float) -> type[np.number]:
     """The fastest type whose matrix product is exact while no partial sum passes `bound`."""
     if bound <= 2**24:
         return np.float32
-    return np.float64 if bound <= 2**53 else np.int64
+    return np.float64 if bound < 2**53 else np.int64
 
 
 def neuron(inputs: Codes, weights: Codes, bias: int | Codes = 0) -> Codes:

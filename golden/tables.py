@@ -11,7 +11,7 @@ import numpy as np
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Codes, Format
-from neurogate.golden.narrowing import round_shift
+from neurogate.golden.rounding import round_shift
 
 INDEX_BITS = 8
 GUARD_BITS = 2

@@ -7,6 +7,7 @@ from itertools import islice
 
 from neurogate.golden.design import Model
 from neurogate.golden.errors import DoesNotFit, InputError
+from neurogate.golden.graph import Graph
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE, Target
 from neurogate.plan.unrolled.estimate import rough_cells
@@ -41,6 +42,7 @@ def _folded_or_unrolled(model: Model, target: Target, wishes: Wishes) -> tuple[s
         return "folded", "lanes were asked for"
     if wishes.mhz is not None:
         return "unrolled", "a clock was asked for"
+    assert isinstance(model, Graph)
     cells = rough_cells(model, target.family)
     size = f"unrolled it takes about {round(cells, -2) or cells:,} logic cells"
     if target.capacity and cells > _SAFE_SHARE * (target.capacity.lut - target.overhead.lut):

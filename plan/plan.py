@@ -4,7 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -13,7 +13,6 @@ import numpy as np
 from neurogate.golden.design import Model, Outcome, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
-from neurogate.golden.storage import to_plain
 from neurogate.plan.layout import Layout, Region, index_bits
 from neurogate.plan.target import Resources, Target
 from neurogate.plan.trial import Trial
@@ -43,14 +42,15 @@ class Wishes:
 
 def digest(value: Any) -> bytes:
     """A short hash of plain data, dataclasses and arrays."""
+    return hashlib.sha256(json.dumps(value, default=_plain).encode()).digest()[:IDENTITY_BYTES]
 
-    def put(array: np.ndarray) -> list[Any]:
-        if array.dtype == object:  # its bytes are addresses
-            return array.tolist()
-        return [array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
 
-    plain = to_plain(value, put)
-    return hashlib.sha256(json.dumps(plain).encode()).digest()[:IDENTITY_BYTES]
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, np.ndarray) and value.dtype != object:  # objects' bytes are addresses
+        return [value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+    return value.__name__ if callable(value) else value.tolist()
 
 
 class Plan(ABC):

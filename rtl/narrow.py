@@ -4,7 +4,8 @@ from typing import Any
 
 from amaranth.hdl import Const, Module, Mux, Shape, Value
 
-from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.latency import NARROW_LATENCY
 from neurogate.rtl.pipeline import Pipelined
 

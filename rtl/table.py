@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Value, signed
 
-from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import GUARD_BITS, Symmetry, Table
 from neurogate.plan.latency import LOGIC_TABLE_BITS, table_latency
 from neurogate.plan.layout import Field, Layout

@@ -6,7 +6,7 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data
 
-from neurogate.golden.narrowing import Rounding
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.latency import shift_stages, variable_narrow_latency
 from neurogate.rtl.narrow import rounds_up
 from neurogate.rtl.pipeline import Pipelined, delay, pick, wire

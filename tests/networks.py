@@ -6,8 +6,10 @@ import numpy as np
 
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Coding, Format
-from neurogate.golden.narrowing import Narrowing, Rounding
-from neurogate.golden.network import Layer, Network
+from neurogate.golden.graph import Graph
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.nodes import Sum, saturating_ends
+from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
@@ -58,13 +60,15 @@ def random_network(
         )
         spread = int(2 ** (source.bits + weight_format.bits - 3) * fan_in**0.5) + 1
         shift = spread.bit_length() + 8 * gains - narrowing.format.bits + 1
-        layer = Layer(
+        layer = Sum.dense(
+            index,
             weights=rng.integers(weight_format.low, weight_format.high + 1, (size, fan_in)),
             biases=rng.integers(-spread, spread + 1, size) // 2,
             shifts=np.maximum(0, shift + rng.integers(-1, 2, size)),
             weight_format=weight_format,
             narrowing=narrowing,
-            activation=Activation(kind),
+            activation=kind,
+            saturates=saturating_ends(kind),
             table=table,
             gains=rng.integers(128, 384, size) if gains else None,
             name=f"dense{index}",
@@ -73,7 +77,7 @@ def random_network(
         source = layer.output
     labels = tuple(f"class {k}" for k in range(max(2, sizes[-1]))) if classifier else ()
     coding = Coding.uniform(input_format, sizes[0])
-    return Network(coding, tuple(layers), Coding.uniform(source, sizes[-1]), labels=labels)
+    return Graph(coding, tuple(layers), Coding.uniform(source, sizes[-1]), labels=labels)
 
 
 def folded_plan(network, width, slots=1):

@@ -7,7 +7,7 @@ from neurogate.golden.errors import InputError
 from neurogate.golden.files import claim
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npy", ".npz", ".qubo")
-_MODEL_SUFFIXES = (".onnx", ".toml")
+_MODEL_SUFFIXES = (".onnx", ".tflite", ".toml")
 
 
 def design_file(text: str) -> Path:

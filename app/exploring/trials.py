@@ -5,9 +5,12 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from numpy.typing import NDArray
+
 from neurogate.design import Design
 from neurogate.frontend.data import Dataset
-from neurogate.frontend.floats import FloatNetwork
+from neurogate.frontend.float_graph import FloatGraph
+from neurogate.frontend.quantise.calibration import Calibration, Goal
 from neurogate.golden.errors import CheckFailed, DoesNotFit
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
@@ -25,8 +28,8 @@ class Study:
     target: Target
     samples: Dataset
     test: Dataset | None = None
-    network: FloatNetwork | None = None
-    """The model to choose formats for; with none, each trial trains its own."""
+    network: tuple[FloatGraph, NDArray, Goal] | None = None
+    """A model, its checked rows and their answers; with none, each trial trains its own."""
     activation: str = "relu"
     seed: int = 0
 
@@ -91,7 +94,9 @@ def run_trial(study: Study, trial: Trial) -> Result:
 
 def _make(study: Study, trial: Trial) -> Design:
     if study.network:
-        return to_design(study.network, study.samples, trial.bits, None)
+        return to_design(
+            Calibration(*study.network, survey=study.samples.x), study.samples, trial.bits
+        )
     return train(
         study.samples,
         hidden=trial.hidden,

@@ -15,8 +15,9 @@ from neurogate.exploring import workers
 from neurogate.exploring.folder import Folder
 from neurogate.exploring.trials import Choice, Study, Trial, unbeaten
 from neurogate.frontend.data import read_training
-from neurogate.frontend.importers.model import read_calibration, read_model
-from neurogate.frontend.precision.choose import check_precision
+from neurogate.frontend.importers import calibrate as calibrating
+from neurogate.frontend.importers.model import MODEL_SUFFIXES, read_model
+from neurogate.frontend.quantise.choose import DEFAULT_TOLERANCE, check_precision
 from neurogate.frontend.sources import Data
 from neurogate.frontend.targets import Target
 from neurogate.golden import progress
@@ -71,19 +72,24 @@ def explore(
         check_precision(width, None)
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs takes a positive number, not {jobs}")
-    is_onnx = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".onnx"
-    guessed = is_onnx and calibrate is None
-    if is_onnx or calibrate is not None:
+    is_model = (
+        isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in MODEL_SUFFIXES
+    )
+    guessed = False
+    if is_model or calibrate is not None:
         if hidden or test is not None:
             raise InputError("--hidden and --test are for training; a model keeps its own layers")
-        network = read_model(source)
-        if guessed:
+        model = read_model(source, sample=lambda: calibrating.sample_shape(calibrate))
+        if guessed := calibrate is None and calibrating.needs_data(model.graph):
             _log.warning(
                 "with no --calibrate DATA, quality is on random inputs and no design is kept"
             )
-            calibrate = np.random.default_rng(seed).normal(size=(_STAND_INS, network.input_size))
-        network, samples = read_calibration(network, calibrate, target, task)
-        study = Study(chip, samples, network=network)
+            calibrate = np.random.default_rng(seed).normal(
+                size=(_STAND_INS, model.graph.input_size)
+            )
+        options = calibrating.Options(DEFAULT_TOLERANCE, target, task)
+        checked, samples = calibrating.calibrate(model, calibrate, options)
+        study = Study(chip, samples, network=(checked.graph, checked.x, checked.goal))
         trials = [Trial(bits=width) for width in bits or (None, 4, 6, 8, 12, 16)]
     else:
         samples = read_training(source, target, task=task)

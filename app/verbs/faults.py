@@ -18,8 +18,8 @@ from neurogate.golden import progress
 from neurogate.golden.design import Model
 from neurogate.golden.errors import CheckFailed, InputError
 from neurogate.golden.files import PathLike
+from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.network import Network
 from neurogate.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
@@ -113,7 +113,7 @@ def faults(
 
 def _subject(design: "Design", data: Data, seed: int) -> Subject:
     model = getattr(design.model, "network", design.model)  # a learner's, as it has learned
-    if not isinstance(model, Network | Hopfield):
+    if not (isinstance(model, Hopfield) or (isinstance(model, Graph) and model.is_dense_chain)):
         raise InputError("fault campaigns are for feed-forward networks and Hopfield memories")
     if isinstance(model, Hopfield):
         samples = Dataset(read_probes(data, model).codes)

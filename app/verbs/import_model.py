@@ -6,15 +6,22 @@ from typing import Any
 
 from neurogate.design import Design
 from neurogate.frontend.data import Dataset
-from neurogate.frontend.floats import FloatNetwork
-from neurogate.frontend.importers.model import read_calibration, read_model
-from neurogate.frontend.precision.choose import check_precision, choose_formats
+from neurogate.frontend.importers import calibrate as calibrating
+from neurogate.frontend.importers.labels import Labels
+from neurogate.frontend.importers.model import read_model
+from neurogate.frontend.importers.source import States
 from neurogate.frontend.quality import compare
+from neurogate.frontend.quantise.calibration import Calibration, affordable_rows
+from neurogate.frontend.quantise.choose import check_precision
+from neurogate.frontend.quantise.sensor import read_format
 from neurogate.frontend.sources import Data
-from neurogate.frontend.targets import Target
+from neurogate.frontend.table import Target
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
+from neurogate.golden.files import PathLike
 from neurogate.guard import guarded
+from neurogate.plan import target as chips
+from neurogate.verbs.fit import fitted, target_of
 
 
 @guarded
@@ -24,37 +31,57 @@ def import_model(
     *,
     bits: int | None = None,
     tolerance: float | None = None,
+    board: PathLike | None = None,
+    input: str | None = None,
+    labels: Labels = None,
+    state: States = None,
     target: Target = None,
     task: str | None = None,
     activation: str | Activation = "relu",
 ) -> Design:
-    """Take an ONNX model, a fitted scikit-learn MLP, numpy weights or a TOML description.
+    """Take an ONNX or TFLite model, a PyTorch module, a fitted scikit-learn MLP or linear model,
+    numpy weights or a TOML description.
 
-    `calibrate` holds typical inputs. The formats are the narrowest that keep each output within
-    `tolerance` (default 0.01) of its range; 0 takes a model of integers exactly, and `bits`
-    sets the widths instead. Numpy weights are a matrix `W` for `x @ W` or a list of `(W, b)`,
-    with `activation` between them. Labels in `calibrate`, or `task`, make a classifier of a
-    model that ends in plain scores.
+    `calibrate` holds typical inputs; a model on its own grids needs none. The formats are the
+    narrowest that keep each output within `tolerance` (default 0.01) of its range, beside the
+    model itself; 0 takes a model of integers exactly, and `bits` sets the widths instead. With a
+    `board` it is the best design that fits there. `input` is a sensor's format, such as "u12".
+    `state` pairs an input with the output that it takes on the next step, as "INPUT:OUTPUT".
+
+    Numpy weights are a matrix `W` for `x @ W` or a list of `(W, b)`, with `activation` between
+    them. `labels`, labels in `calibrate`, or `task` make a classifier of a model of plain scores.
     """
+    chip = target_of(board)
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
-        if any(option is not None for option in (calibrate, bits, tolerance, target, task)):
+        given = calibrate, bits, tolerance, input, labels, state or None, target, task
+        if any(option is not None for option in given):
             raise InputError("a description states its own ranges; import it with no options")
-        from neurogate.frontend.description import read_description
+        return _described(Path(source), chip)
+    options = calibrating.Options(
+        check_precision(bits, tolerance), target, task, labels, read_format(input)
+    )
+    model = read_model(source, activation, state, lambda: calibrating.sample_shape(calibrate))
+    design = to_design(*calibrating.calibrate(model, calibrate, options), bits, chip)
+    design.report.update({"checked_against": model.runtime} if model.runtime else {})
+    return design
 
-        return Design(*read_description(Path(source)))
-    check_precision(bits, tolerance)
-    network = read_model(source, activation)
-    if calibrate is None:
-        raise InputError(
-            f"formats are chosen from typical inputs: give --calibrate DATA, with "
-            f"{network.input_size} values per sample"
-        )
-    network, samples = read_calibration(network, calibrate, target, task)
-    return to_design(network, samples, bits, tolerance)
+
+def _described(path: Path, chip: chips.Target | None) -> Design:
+    from neurogate.frontend.description import read_description
+    from neurogate.plan.choose import make_plan
+
+    design = Design(*read_description(path))
+    if chip:
+        make_plan(design.model, chip)
+    return design
 
 
 def to_design(
-    network: FloatNetwork, samples: Dataset, bits: int | None, tolerance: float | None
+    calibration: Calibration, samples: Dataset, bits: int | None, chip: chips.Target | None = None
 ) -> Design:
-    model, precision = choose_formats(network, samples.x, bits=bits, tolerance=tolerance)
-    return Design(model, compare(model, network, samples) | {"target": samples.target} | precision)
+    scored = samples.take(affordable_rows(calibration.graph, samples.x, times=4))
+
+    def quality(model: Any) -> dict[str, Any]:
+        return compare(model, calibration.graph, scored) | {"target": samples.target}
+
+    return Design(*fitted(calibration, bits, chip, quality))

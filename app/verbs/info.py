@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Unpack
 
 from neurogate.boards.board import BOARDS
-from neurogate.golden import storage
 from neurogate.golden.design import Model
 from neurogate.golden.errors import DoesNotFit
 from neurogate.golden.files import PathLike
@@ -27,7 +26,12 @@ def info(
     With no board, `boards` says how the design fits each. `draw` writes the network as an SVG.
     """
     model, (board, wishes) = design.model, read_options(**hardware)
-    facts = {"kind": storage.kind_of(model), "layers": model.describe(), "report": design.report}
+    facts: dict[str, Any] = {
+        "kind": model.kind,
+        "layers": model.describe(),
+        **model.describe_ports(),
+    }
+    facts["report"] = design.report
     facts |= _fit(model, board.target if board else PORTABLE, wishes)
     if board is None:
         facts["boards"] = [_fit(model, each.target, wishes) for each in BOARDS.values()]

@@ -28,7 +28,7 @@ from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes
 from neurogate.golden.learner import ONE, RATE_FRACTION, Learner, Rule, rate_code
 from neurogate.golden.learning import LearningOutcome
-from neurogate.golden.network import winner
+from neurogate.golden.runner import winner
 from neurogate.guard import guarded
 from neurogate.plan.plan import Plan
 from neurogate.sim.backends import open_runner, plan_for

@@ -9,13 +9,13 @@ from neurogate.design import Design, load
 from neurogate.frontend.data import Dataset, read_samples, read_training
 from neurogate.frontend.learning.adopt import adopt
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
-from neurogate.frontend.learning.ranges import without_wild_rows
 from neurogate.frontend.sources import Data
 from neurogate.frontend.table import Target
+from neurogate.frontend.wild import without_wild_rows
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner, Rule
-from neurogate.golden.network import Network
 from neurogate.verbs.train import hidden_sizes, hold_out
 
 MAX_UNITS = 4096
@@ -124,7 +124,7 @@ def _resume(
     model = design.model
     if replace(shape, rule=None) != Shape():
         raise InputError("a design to start from has its layers already: leave out their options")
-    if not isinstance(model, Learner | Network):
+    if not isinstance(model, Learner | Graph):
         raise InputError("only a feed-forward network can go on learning")
     own = model.rule if isinstance(model, Learner) else Rule.BACKPROP
     rule = _rule(shape.rule or own)

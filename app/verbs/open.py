@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurogate.golden.circuit import Circuit
-from neurogate.golden.circuit_saturation import Replay
 from neurogate.golden.design import Flag, Model, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Reals
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner
+from neurogate.golden.replay import Replay
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Session:
 
     def _step(self, codes: Codes, flags: int) -> Reals:
         outcome = self._runner.compute(codes, self._flags[flags])
-        if isinstance(self._model, Circuit):
+        if self._model.kind == "circuit":
             self._saturated += outcome.saturated
         answers = self._model.answers(outcome.codes)
         self.cycles = None if outcome.finished is None else int(outcome.finished[0])
@@ -92,7 +92,7 @@ class Session:
 class ReplayedSession(Session):
     """A circuit on hardware, which does not count the states that saturate."""
 
-    def __init__(self, circuit: Circuit, runner: Runner, on: str) -> None:
+    def __init__(self, circuit: Graph, runner: Runner, on: str) -> None:
         super().__init__(circuit, runner)
         # A real loop must never pause to catch up, and its link is far slower than the replay.
         self._replay = Replay(circuit, backlog=0 if on == "board" else 2**22)
@@ -163,7 +163,11 @@ def open(
     with open_runner(design.model, on, *read_options(**hardware), port=port) as runner:
         if isinstance(design.model, Learner):
             yield LearningSession(design, design.model, runner)
-        elif isinstance(design.model, Circuit) and on.lower() != "golden":
+        elif (
+            isinstance(design.model, Graph)
+            and design.model.kind == "circuit"
+            and on.lower() != "golden"
+        ):
             yield ReplayedSession(design.model, runner, on.lower())
         else:
             yield Session(design.model, runner)

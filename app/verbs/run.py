@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden import progress, storage
-from neurogate.golden.circuit import Circuit
+from neurogate.golden import progress
 from neurogate.golden.design import Model, Outcome, Runner
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
@@ -69,7 +68,7 @@ def run(
     from neurogate.sim.backends import open_runner
 
     model = design.model
-    if storage.kind_of(model) == "hopfield":
+    if model.kind == "hopfield":
         from neurogate.verbs.recall import recall
 
         options = {"output": output, "picture": picture, "synchronous": synchronous}
@@ -82,7 +81,7 @@ def run(
     board, wishes = read_options(**hardware)
     samples = reader.read_samples(data, model, design.report.get("target"))
     with open_runner(model, on, board, wishes, port=port, samples=len(samples.x)) as runner:
-        whole = on.lower() != "golden" or type(model).remarks is not Model.remarks
+        whole = on.lower() != "golden" or model.has_remarks
         outcome, saturated, remarks = _compute(model, runner, samples.x, whole)
     if saturated:
         logging.getLogger("neurogate").warning(
@@ -90,7 +89,7 @@ def run(
             "design was calibrated for, and saturated"
         )
     inside = {"saturated_inside": outcome.saturated} if on.lower() == "golden" else {}
-    if isinstance(model, Circuit):
+    if model.kind == "circuit":
         inside = inside or {"saturated_inside": _replayed(model, samples.x)}
         saturated += inside["saturated_inside"]
     answers = model.answers(outcome.codes)
@@ -100,7 +99,7 @@ def run(
     return Run(answers.outputs, answers.typed_labels, saturated, outcome.cycles, remarks)
 
 
-def _replayed(circuit: Circuit, values: NDArray[np.number]) -> int:
+def _replayed(circuit: Model, values: NDArray[np.number]) -> int:
     """Hardware does not count the states that saturate, but the golden model's are the same."""
     return circuit.start().compute(circuit.encode(values)[0]).saturated
 

@@ -4,13 +4,15 @@ import logging
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neurogate.design import Design
 from neurogate.frontend.data import Dataset, read_training
-from neurogate.frontend.floats import FloatNetwork
-from neurogate.frontend.precision.choose import check_precision, choose_formats
+from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.quality import compare
+from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows
+from neurogate.frontend.quantise.choose import check_precision
 from neurogate.frontend.sources import Data
 from neurogate.frontend.targets import Target
 from neurogate.frontend.training.lean import fit_lean
@@ -21,9 +23,11 @@ from neurogate.frontend.training.plain import (
     Trained,
     fit_floats,
 )
+from neurogate.frontend.wild import without_wild_rows
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 from neurogate.guard import guarded
+from neurogate.verbs.fit import fitted
 
 HELD_OUT = 0.2
 MAX_WEIGHTS = 2**24
@@ -52,7 +56,7 @@ def train(
     floating-point network on `test`, or else on a fifth of `data` that training did not see.
     `lean` trains for small unrolled logic, and `robust` to withstand dead neurons.
     """
-    check_precision(bits, tolerance)
+    limit = check_precision(bits, tolerance)
     if not isinstance(activation, Activation):
         activation = Activation(activation.lower().replace("_", "-"))
     if lean and activation.kind not in ("relu", *_STEPS):
@@ -63,22 +67,27 @@ def train(
         raise InputError(f"the seed is a whole number from 0 to {2**32 - 1}, not {seed}")
     samples, check, measured_on = hold_out(read_training(data, target, task=task), test, seed)
     sizes = hidden_sizes(hidden, samples)
+    samples = without_wild_rows(samples, targets=True)[0]
     if robust and not sizes:
         raise InputError("--robust guards against dead hidden neurons, so it needs a hidden layer")
     # Such small products are slower on several threads, and their last bits may depend on them.
     with threadpool_limits(1):
         trained = fit_floats(samples, sizes, activation, robust=robust, seed=seed)
         network = _for_hardware(trained, bits, lean, ROBUST_DROPOUT if robust else 0.0, seed)
-        model, precision = choose_formats(
-            network, samples.x, bits=bits, tolerance=tolerance, seed=seed
+        # Outputs that hardly move, as when nothing can be learned, have the range of their targets.
+        spans = 0.0 if samples.labels else np.ptp(np.asarray(samples.y, np.float64), axis=0)
+        goal, rows = Goal(limit, promised=False, least_spans=spans), samples.x
+        rows = rows[affordable_rows(network, rows, times=0.25)]
+        calibration = Calibration(network, rows, goal, survey=samples.x, seed=seed)
+        model, report = fitted(
+            calibration, bits, None, lambda m: compare(m, trained.network(), check)
         )
-        report = compare(model, trained.network(), check)
     # Regression has no accuracy of its own; scripts that ask for it get R².
     report = {"accuracy": report.get("r2"), "float_accuracy": report.get("float_r2")} | report
     facts = {"measured_on": f"{len(check.x):,} {measured_on}", "target": samples.target}
     if lean:
         facts["nonzero_weights"] = sum(int((layer.weights != 0).sum()) for layer in model.layers)
-    return Design(model, report | facts | precision)
+    return Design(model, report | facts)
 
 
 def hold_out(data: Dataset, test: Data, seed: int) -> tuple[Dataset, Dataset, str]:
@@ -99,11 +108,9 @@ def hold_out(data: Dataset, test: Data, seed: int) -> tuple[Dataset, Dataset, st
 
 def hidden_sizes(hidden: int | Sequence[int] | None, data: Dataset) -> tuple[int, ...]:
     inputs = data.x.shape[1]
-    if hidden is None:
-        return (32 if inputs <= 256 else 64,)
+    hidden = (32 if inputs <= 256 else 64) if hidden is None else hidden
     sizes = tuple(hidden) if isinstance(hidden, Sequence) else (hidden,)
-    if sizes == (0,):
-        return ()
+    sizes = () if sizes == (0,) else sizes
     if not all(hasattr(size, "__index__") and size > 0 for size in sizes):
         raise InputError(f"hidden layers have positive whole sizes, such as 64,32; not {hidden}")
     count = sum(a * b for a, b in pairwise((inputs, *sizes, len(data.labels or data.targets))))
@@ -114,7 +121,7 @@ def hidden_sizes(hidden: int | Sequence[int] | None, data: Dataset) -> tuple[int
 
 def _for_hardware(
     trained: Trained, bits: int | None, lean: bool, dropout: float, seed: int
-) -> FloatNetwork:
+) -> FloatGraph:
     kind = trained.mlp.activation.kind
     if lean:
         return fit_lean(trained, bits=bits, dropout=dropout, seed=seed)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from neurogate.frontend.circuits.comparison import Difference, Trial
-from neurogate.frontend.circuits.formats import quantise
+from neurogate.frontend.circuits.formats import Quantised, quantise
 from neurogate.frontend.circuits.linear import Linearised, unstable_layers
 from neurogate.frontend.circuits.ranges import with_ranges
 from neurogate.frontend.circuits.real import RealCircuit
-from neurogate.golden.circuit import Circuit
 from neurogate.golden.errors import CheckFailed
+from neurogate.golden.graph import Graph
 
 TOLERANCE = 0.001
 _MARGIN = 4  # other inputs than the trial's may do worse
@@ -25,12 +25,12 @@ _CLEAR_GAIN = 0.7
 @dataclass(frozen=True, eq=False)
 class _Attempt:
     extra_bits: int
-    circuit: Circuit
+    circuit: Graph
     difference: Difference
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
-def choose_formats(real: RealCircuit) -> tuple[Circuit, dict[str, Any]]:
+def choose_formats(real: RealCircuit) -> tuple[Graph, dict[str, Any]]:
     """The circuit, and the report of how closely it follows."""
     real = with_ranges(real)
     tolerance = max(TOLERANCE, 4 * 2.0**-real.bits)
@@ -81,19 +81,19 @@ class _Search:
 
     def _attempt(self, extra_bits: int, cut: Collection[int]) -> _Attempt:
         allowance = self._aim / math.sqrt(len(self._real.layers) + 1)
-        circuit, groups = quantise(self._real, self._gains, allowance, extra_bits)
-        difference = self.trial.compare(circuit, groups, cut)
-        unseen = 0.0 if self._linearised.undamped else self._unseen_error(circuit, groups)
+        circuit = quantise(self._real, self._gains, allowance, extra_bits)
+        difference = self.trial.compare(circuit, cut)
+        unseen = 0.0 if self._linearised.undamped else self._unseen_error(circuit)
         if unseen > self._aim or self.trial.cut_short:
             error, of_swing = max(difference.error, unseen), max(difference.of_swing, unseen)
             difference = replace(difference, error=error, of_swing=of_swing)
-        return _Attempt(extra_bits, circuit, difference)
+        return _Attempt(extra_bits, circuit.graph, difference)
 
-    def _unseen_error(self, circuit: Circuit, groups: list[int]) -> float:
+    def _unseen_error(self, circuit: Quantised) -> float:
         """What the worst rounding can come to, on inputs too small or too slow for the trial."""
-        layers = [circuit.groups[index] for index in groups]
+        layers = circuit.groups
         rounds = [True, *(not layer.discrete for layer in self._real.layers)]
-        steps = [circuit.input.format.scale, *(group.output.scale for group in layers)]
+        steps = [circuit.graph.input.format.scale, *(group.output.scale for group in layers)]
         signals = self._gains.signals * steps * rounds / 2
         if self.trial.cut_short:
             states = self._gains.states * [group.state.format.scale for group in layers] / 2

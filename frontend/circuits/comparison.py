@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from neurogate.frontend.circuits.formats import Quantised
 from neurogate.frontend.circuits.linear import Linearised
 from neurogate.frontend.circuits.ranges import output_range, span, steep_span
 from neurogate.frontend.circuits.real import RealCircuit, Trace
-from neurogate.golden.circuit import Circuit, Dynamics
 from neurogate.golden.formats import Reals
+from neurogate.golden.groups import Dynamics
+from neurogate.golden.nodes import Delay
 
 _TIME_CONSTANTS = 8  # after which less than 0.04% of a step is left
 _SHORTEST_HOLD, _UNDAMPED_HOLD = 100, 750
@@ -77,9 +79,9 @@ class Trial:
                 swings[index] = min(swing, whole)
         return swings
 
-    def compare(self, circuit: Circuit, groups: list[int], cut: Collection[int] = ()) -> Difference:
-        """`groups` holds each layer's place in the circuit; loops through `cut` layers are cut."""
-        found, wanted = self._run(circuit, groups), self.reference
+    def compare(self, circuit: Quantised, cut: Collection[int] = ()) -> Difference:
+        """Loops through `cut` layers are cut."""
+        found, wanted = self._run(circuit), self.reference
         if cut or any(layer.discrete for layer in self.real.layers):
             wanted = self.real.run(self._inputs, found, cut)
         errors, squares, of_swing = {}, [], 0.0
@@ -96,21 +98,22 @@ class Trial:
         worst = max(errors, key=errors.__getitem__)
         return Difference(errors[worst], math.sqrt(np.concatenate(squares).mean()), worst, of_swing)
 
-    def _run(self, circuit: Circuit, groups: list[int]) -> Trace:
-        shortened = [replace(g, delay=min(g.delay, _LONGEST_DELAY)) for g in circuit.groups]
-        runner = replace(circuit, groups=tuple(shortened)).start()
+    def _run(self, circuit: Quantised) -> Trace:
+        nodes = [
+            replace(node, steps=min(node.steps, _LONGEST_DELAY))
+            if isinstance(node, Delay)
+            else node
+            for node in circuit.graph.nodes
+        ]
+        runner = replace(circuit.graph, nodes=tuple(nodes)).start()
         steps, runs, size = self._inputs.shape
-        codes = circuit.encode(self._inputs.reshape(-1, size))[0].reshape(steps, runs, size)
+        codes = circuit.graph.encode(self._inputs.reshape(-1, size))[0].reshape(steps, runs, size)
         states, outputs = np.zeros((2, steps, runs, len(self.real.owners)))
-        places = list(zip(groups, self.real.places, strict=True))
-        runner.reset(runs)
         for now, samples in enumerate(codes):
-            runner.step(samples)
-            for index, place in places:
-                states[now, :, place] = runner.state(index)
-                outputs[now, :, place] = runner.signals[:, circuit.places[index]]
-        for index, place in places:
-            group = circuit.groups[index]
+            tensors = runner.step(samples)
+            for (state, output), place in zip(circuit.tensors, self.real.places, strict=True):
+                states[now, :, place], outputs[now, :, place] = tensors[state], tensors[output]
+        for group, place in zip(circuit.groups, self.real.places, strict=True):
             states[..., place] *= group.state.format.scale
             outputs[..., place] = outputs[..., place] * group.output.scale + group.offset
         return Trace(states, outputs)

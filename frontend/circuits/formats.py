@@ -5,7 +5,7 @@ Every scale is a power of two, so values such as 0, 1 and 0.5 stay exact and cos
 
 import math
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, count
 
 import numpy as np
@@ -15,10 +15,11 @@ from neurogate.frontend.circuits.ranges import grid, signal_peaks, span, steep_s
 from neurogate.frontend.circuits.real import Interval, RealCircuit, RealLayer
 from neurogate.frontend.circuits.sums import BIT, Placed, connect, dyadic, too_wide
 from neurogate.golden.activations import Activation
-from neurogate.golden.circuit import Circuit, Group
 from neurogate.golden.design import Column
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Coding, Format, Reals
+from neurogate.golden.graph import Graph
+from neurogate.golden.groups import Group, circuit_graph
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.noise import noise
 from neurogate.golden.tables import Table
@@ -31,20 +32,24 @@ _WIDEST_STATE = 53  # floating point, which it is to follow, holds no more
 _LOOP_GAIN = 16  # the least that an error is taken to grow in a feedback loop or an integrator
 
 
-def quantise(
-    real: RealCircuit, gains: Gains, allowance: float, extra_bits: int
-) -> tuple[Circuit, list[int]]:
-    """The circuit, and the place of each layer among its groups.
+@dataclass(frozen=True, eq=False)
+class Quantised:
+    graph: Graph
+    groups: list[Group]
+    """Of each layer."""
+    tensors: list[tuple[int, int]]
+    """Each layer's state and outputs."""
 
-    No rounding, times its gain, exceeds the `allowance`; `extra_bits` come on top of that.
-    """
+
+def quantise(real: RealCircuit, gains: Gains, allowance: float, extra_bits: int) -> Quantised:
+    """No rounding, times its gain, exceeds the `allowance`; `extra_bits` come on top of that."""
     real, offsets = without_offsets(real)
     peaks, least = signal_peaks(real), _least_precisions(real) / 2**extra_bits
     allowance /= 2**extra_bits
     rises = [span(real.input_range), *(steep_span(x) * abs(steepest(x)) for x in real.layers)]
     shares = np.fmin(least, allowance / (gains.signals * rises))
 
-    def circuit(most_bits: int) -> tuple[Circuit, list[int]]:
+    def circuit(most_bits: int) -> Quantised:
         finest = 2.0**-most_bits
         tolerances = [
             min(
@@ -64,7 +69,7 @@ def quantise(
 
 def _circuit(
     real: RealCircuit, offsets: list[float], shares: list[float], tolerances: list[float]
-) -> tuple[Circuit, list[int]]:
+) -> Quantised:
     """`offsets` and `shares` begin with the input's; `tolerances` are those of the layers' sums."""
     shells = []
     for index, (layer, place) in enumerate(zip(real.layers, real.places, strict=True)):
@@ -83,14 +88,15 @@ def _circuit(
         for shell, layer, tolerance in zip(shells, real.layers, tolerances, strict=True)
     ]
     places = [end - 1 for end in accumulate(map(len, connected))]
-    circuit = Circuit(
+    groups = _renumbered([each for layer in connected for each in layer], real.input_size)
+    graph, tensors = circuit_graph(
         input=Coding(input, *(np.full(real.input_size, x) for x in (input.scale, offsets[0]))),
-        groups=_renumbered([each for layer in connected for each in layer], real.input_size),
+        groups=groups,
         outputs=tuple(places[index] for index in real.outputs),
         step=real.step,
         columns=tuple(map(Column, real.input_names)),
     )
-    return circuit, places
+    return Quantised(graph, [groups[k] for k in places], [tensors[k] for k in places])
 
 
 def _renumbered(placed: list[Placed], inputs: int) -> tuple[Group, ...]:

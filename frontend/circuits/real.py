@@ -9,8 +9,8 @@ from itertools import accumulate
 import numpy as np
 
 from neurogate.golden.activations import Activation
-from neurogate.golden.circuit import Dynamics
 from neurogate.golden.formats import Codes, Reals
+from neurogate.golden.groups import Dynamics
 
 Interval = tuple[float, float]
 

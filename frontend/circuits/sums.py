@@ -9,9 +9,9 @@ import numpy as np
 
 from neurogate.frontend.circuits.ranges import grid
 from neurogate.frontend.circuits.real import RealLayer
-from neurogate.golden.circuit import Group, Product
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Format, Reals
+from neurogate.golden.groups import Group, ProductTerm
 from neurogate.golden.narrowing import Narrowing
 
 BIT = Format(1, signed=False)
@@ -163,7 +163,7 @@ def _room(weights: Reals, peaks: Reals, kept: float = 0.0) -> int:
     return MAX_SUM_BITS - 1 - math.frexp(reach)[1]
 
 
-def _product(term: tuple[int, ...], formats: list[Format]) -> tuple[Product, Format]:
+def _product(term: tuple[int, ...], formats: list[Format]) -> tuple[ProductTerm, Format]:
     """A product is kept a little wider than its widest factor."""
     kept = max(formats[signal].bits for signal in term) + 3
     value, shifts = formats[term[0]], []
@@ -172,4 +172,4 @@ def _product(term: tuple[int, ...], formats: list[Format]) -> tuple[Product, For
         shifts.append(max(0, value.bits + factor.bits - max(kept, 2 * MAX_BITS * (kept < 6))))
         scale = value.scale * factor.scale * 2 ** shifts[-1]
         value = Format(value.bits + factor.bits - shifts[-1], scale=scale)
-    return Product(term, tuple(shifts)), value
+    return ProductTerm(term, tuple(shifts)), value

@@ -10,13 +10,15 @@ from neurogate.frontend.data import Dataset
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject, flip_bits
 from neurogate.frontend.quality import measure
 from neurogate.golden.formats import Codes
-from neurogate.golden.network import Layer, Network, winner
+from neurogate.golden.graph import Graph
+from neurogate.golden.nodes import Sum
+from neurogate.golden.runner import kernels_of, winner
 
 
 class NetworkSubject(Subject):
     """With no targets in the data, the undamaged design's own answers stand in."""
 
-    def __init__(self, network: Network, samples: Dataset) -> None:
+    def __init__(self, network: Graph, samples: Dataset) -> None:
         self.model = self.network = network
         self.codes = network.encode(samples.x)[0]
         self._results = network.compute(self.codes).codes
@@ -40,13 +42,13 @@ class NetworkSubject(Subject):
     def sites(self, fault: Fault) -> int:
         return sum(self._counts(fault))
 
-    def damaged(self, fault: Fault, sites: Codes) -> Network:
+    def damaged(self, fault: Fault, sites: Codes) -> Graph:
         layers, first = [], 0
         for layer, count in zip(self.network.layers, self._counts(fault), strict=True):
             own = sites[(first <= sites) & (sites < first + count)] - first
-            layers.append(replace(layer, weights=_struck(layer, fault, own)) if len(own) else layer)
+            layers.append(layer.with_weights(_struck(layer, fault, own)) if len(own) else layer)
             first += count
-        return replace(self.network, layers=tuple(layers))
+        return replace(self.network, nodes=tuple(layers))
 
     def quality(self, fault: Fault, sites: Codes) -> float:
         return self._rate(self.damaged(fault, sites).compute(self.codes).codes)
@@ -56,22 +58,23 @@ class NetworkSubject(Subject):
 
     def single_deaths(self) -> Iterator[Neuron]:
         """A death takes one term from the next layer's sums, so no earlier layer runs again."""
-        network, codes = self.network, self.codes
-        layers, sources = network.layers, network.sources
+        network = self.network
+        layers, tensors = network.layers, network.tensors(self.codes)
+        kernels = kernels_of(network.topology, network.limits)
         sound = self._results[:, : network.output.size]
         for place, (layer, reader) in enumerate(pairwise(layers)):
-            codes, _ = layer.activate(layer.sums(codes, sources[place]))
-            sums = reader.sums(codes, sources[place + 1])
-            weights = reader.weights.T * (1 if reader.gains is None else reader.gains)
+            codes = tensors[place + 1]
+            sums = reader.scaled(kernels[place + 1].total(codes).astype(np.int64))
+            weights = reader.scaled(reader.weights.T) - reader.scaled(0 * reader.biases)
             for index in range(layer.size):
                 active = np.flatnonzero(codes[:, index])
                 values, _ = reader.activate(
                     sums[active] - codes[active, index, None] * weights[index]
                 )
-                for later, source in zip(layers[place + 2 :], sources[place + 2 :], strict=True):
-                    values, _ = later.activate(later.sums(values, source))
+                for later in kernels[place + 2 :] if len(active) else ():
+                    values, _ = later(values)
                 outputs = sound.copy()
-                outputs[active] = values
+                outputs[active] = values if len(active) else 0
                 results = np.column_stack([outputs, winner(outputs, network.threshold)])
                 moved = np.sqrt(np.square(outputs - sound, dtype=float).mean())
                 disturbance = float(moved / max(1.0, sound.std(axis=0).mean()))
@@ -79,7 +82,7 @@ class NetworkSubject(Subject):
                 yield Neuron(name, index, self._rate(results), disturbance)
 
 
-def _struck(layer: Layer, fault: Fault, sites: Codes) -> Codes:
+def _struck(layer: Sum, fault: Fault, sites: Codes) -> Codes:
     if fault == Fault.BITS:
         return flip_bits(layer.weights, layer.weight_format.bits, sites)
     weights = layer.weights.copy()

@@ -1,90 +1,64 @@
-"""Any supported model, with its calibration data."""
+"""Any supported model, by its type or its file's name."""
 
-import logging
 import os
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from neurogate.frontend import cells
-from neurogate.frontend.data import Dataset, check_task, read_inputs
-from neurogate.frontend.floats import FloatNetwork
-from neurogate.frontend.importers.arrays import read_scikit, read_weights
-from neurogate.frontend.sources import Data, open_data
-from neurogate.frontend.targets import Target
+from neurogate.frontend.importers.arrays import read_weights
+from neurogate.frontend.importers.source import Source, States
+from neurogate.frontend.sources import open_data
 from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import reading
 
-_UNSAFE = (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".h5", ".keras", ".tflite", ".pb")
+MODEL_SUFFIXES = (".onnx", ".tflite")
+_UNSAFE = (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".h5", ".keras", ".pb")
 
 
-def read_model(source: Any, activation: str | Activation = "relu") -> FloatNetwork:
-    if isinstance(source, np.ndarray | list | tuple | Mapping):
-        return read_weights(source, activation)
-    if hasattr(source, "fit") and hasattr(source, "get_params"):
-        return read_scikit(source)
-    from neurogate.frontend.importers import onnx_graph
+def read_model(
+    model: Any,
+    activation: str | Activation = "relu",
+    states: States = None,
+    sample: Callable[[], tuple[int, ...]] = tuple,
+) -> Source:
+    """`sample` gives the shape of one calibration sample, for a model that leaves it open."""
+    if isinstance(model, str | os.PathLike):
+        path = reading(model)
+        if not path.is_file():
+            raise InputError(f"there is no file {path}")
+        if path.suffix.lower() in _UNSAFE:
+            raise InputError(f"{path} is in a framework's own format; export it as ONNX or TFLite")
+        if path.suffix.lower() == ".tflite":
+            from neurogate.frontend.importers.tflite_model import read_tflite
 
-    if hasattr(source, "opset_import"):
-        return onnx_graph.read_onnx(source)
-    if not isinstance(source, str | os.PathLike):
+            return read_tflite(path, states)
+        if path.suffix.lower() == ".npy":
+            model = open_data(path)[0]
+        else:
+            from neurogate.frontend.importers.onnx_model import load_onnx
+
+            model = load_onnx(path)
+    if hasattr(model, "opset_import"):
+        from neurogate.frontend.importers.onnx_model import read_onnx
+
+        return read_onnx(model, states, sample)
+    if hasattr(model, "named_parameters") and hasattr(model, "forward"):
+        from neurogate.frontend.importers.torch_module import read_torch
+
+        return read_torch(model, sample(), states)
+    if states:
         raise InputError(
-            f"cannot import a {type(source).__name__}; give an ONNX model, a fitted scikit-learn "
-            "MLP or numpy weights"
+            "--state is for ONNX and TFLite models, whose inputs and outputs have names"
         )
-    path = reading(source)
-    if not path.is_file():
-        raise InputError(f"there is no file {path}")
-    if path.suffix.lower() in _UNSAFE:
-        raise InputError(f"{path} is in a framework's own format; export the model as ONNX")
-    if path.suffix.lower() == ".npy":
-        return read_weights(open_data(path)[0])
-    return onnx_graph.read_onnx(onnx_graph.load_onnx(path))
+    if isinstance(model, np.ndarray | list | tuple | Mapping):
+        return Source(read_weights(model, activation))
+    if hasattr(model, "fit") and hasattr(model, "get_params"):
+        from neurogate.frontend.importers.scikit import read_scikit
 
-
-def read_calibration(
-    network: FloatNetwork, data: Data, target: Target = None, task: str | None = None
-) -> tuple[FloatNetwork, Dataset]:
-    """The samples, and the network with what they tell of it: column names and class labels."""
-    check_task(task)
-    samples = read_inputs(
-        data, network.input_size, network.columns, target, network.labels, network.input_shape
+        return read_scikit(model)
+    raise InputError(
+        f"cannot import a {type(model).__name__}; give an ONNX or TFLite model, a PyTorch module, "
+        "a fitted scikit-learn MLP or linear model, or numpy weights"
     )
-    if target is not None and samples.y is None:
-        raise InputError(f"the calibration data has no column '{target}'")
-    label_type = network.label_type or samples.label_type
-    network = replace(
-        network, columns=samples.columns, header=samples.header, label_type=label_type
-    )
-    if task == "regression":
-        return replace(network, labels=()), samples
-    count = max(2, network.output_size)
-    numbered, found = tuple(map(str, range(count))), ()
-    if samples.y is not None and samples.y.size == len(samples.y):
-        found = cells.sort_labels(cells.spell(samples.y.ravel()))
-    logistic = network.output_size == 1 and network.layers[-1].activation.kind == "sigmoid"
-    if found and (cells.label_indices(np.array(found), network.labels or numbered) >= 0).all():
-        labels = network.labels or numbered
-    elif len(found) == count and network.labels in ((), numbered) and _may_name(network, samples):
-        labels = found
-        logging.getLogger("neurogate").info(f"the classes are taken to be {', '.join(labels)}")
-    elif network.labels or task == "classification" or (logistic and not found):
-        labels = network.labels or numbered
-    else:
-        return network, samples
-    if network.labels:
-        return replace(network, labels=labels), samples
-    if network.output_size == 1:  # a lone score: the middle of 0..1, or its sign
-        last = network.layers[-1]
-        unit = logistic or last.activation.kind == "threshold" or last.low == 0
-        network = replace(network, threshold=0.5 if unit else 0.0)
-    return network.as_classifier(labels), samples
-
-
-def _may_name(network: FloatNetwork, samples: Dataset) -> bool:
-    """Two distinct numbers beside a lone linear output may as well be a regression's targets."""
-    assert samples.y is not None
-    return network.output_size > 1 or samples.y.ndim == 1 or not network.layers[-1].piecewise

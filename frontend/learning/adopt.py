@@ -10,25 +10,29 @@ from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
 from neurogate.frontend.learning.fresh import with_default_rate
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Coding, Format, Reals
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import ONE, Learner, Rule
-from neurogate.golden.network import Network
 
 _SURE = 7.0  # the sigmoid's table still tells scores apart up to here
 _GENTLY = 0.25  # of the rate for random weights: there is something to lose
 
 
-def adopt(network: Network, rule: Rule, data: Dataset) -> Learner:
+def adopt(network: Graph, rule: Rule, data: Dataset) -> Learner:
     """The same function in the formats of learning, with each value's full scale near 1."""
     if rule not in (Rule.BACKPROP, Rule.DELTA):
         raise InputError(f"a trained design goes on learning by backprop or delta, not by {rule}")
-    codes = network.input.encode(data.x[:4096])[0]
+    if not network.is_dense_chain:
+        raise InputError("only dense layers in a row can go on learning")
+    network = network.unshifted
+    tensors = network.tensors(network.input.encode(data.x[:4096])[0])
     unit = first_unit = _unit(network.input.format)
     layers: list[RealLayer] = []
-    for layer, source in zip(network.layers, network.sources, strict=True):
-        kind = layer.activation.kind
+    for layer, codes in zip(network.layers, tensors[1:], strict=True):
+        kind = layer.activation
         if kind not in (*rule.activations, "symmetric-sigmoid"):
             raise layer.error(f"is {kind}; learning takes {', '.join(rule.activations)}")
-        codes = layer.activate(layer.sums(codes, source))[0]
+        if layer.table and layer.table.input.scale == layer.table.output.scale == 1:
+            raise layer.error("is a table on the model's own grid, which cannot learn")
         if layer.table:
             halved = kind == "symmetric-sigmoid"  # it is tanh(x / 2)
             kind, narrowed = "tanh" if halved else kind, layer.table.input.scale / (1 + halved)
@@ -43,10 +47,10 @@ def adopt(network: Network, rule: Rule, data: Dataset) -> Learner:
     output = Coding(VALUE, network.output.steps / unit / ONE, network.output.offsets)
     changes = {"output": output, "threshold": round(network.threshold * unit * ONE)}
     if network.labels and not network.layers[-1].table:
-        centre = network.threshold * unit if codes.shape[1] == 1 else None
-        layers[-1] = _as_chances(layers[-1], codes.astype(float) * unit, centre)
+        centre = network.threshold * unit if network.output.size == 1 else None
+        layers[-1] = _as_chances(layers[-1], tensors[-1] * unit, centre)
         changes = {"output": Coding.uniform(VALUE, output.size), "threshold": ONE // 2}
-        changes["softmax"] = False
+        changes["outputs"] = ()
 
     largest = max(max(np.abs(w).max() * 2, np.abs(b).max() / 8, 1) for w, b, _ in layers)
     fraction = min(12, 15 - math.ceil(math.log2(largest)))
@@ -54,7 +58,7 @@ def adopt(network: Network, rule: Rule, data: Dataset) -> Learner:
         raise InputError("this design's weights are too large for the 16 bits of learning")
     coding = Coding(VALUE, network.input.steps / first_unit / ONE, network.input.offsets)
     fixed = fixed_layers(layers, fraction, coarse=bool(network.labels))
-    adopted = replace(network, input=coding, layers=fixed, **changes)
+    adopted = replace(network, input=coding, nodes=fixed, **changes)
     return with_default_rate(Learner(adopted, rule, 0, fraction), data, _GENTLY)
 
 

@@ -11,8 +11,9 @@ from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Format, Reals
 from neurogate.golden.learner import BIAS, ONE, VALUE_FRACTION, WORD, Learner, class_levels
-from neurogate.golden.narrowing import Narrowing, Rounding
-from neurogate.golden.network import Layer
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.nodes import Sum, saturating_ends
+from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 
 VALUE = Format(WORD.bits, scale=1 / ONE)
@@ -25,19 +26,21 @@ _TABLE_OUTPUT = Format(VALUE_FRACTION + 2, scale=1 / ONE)
 
 def fixed_layers(
     layers: Sequence[RealLayer], weight_fraction: int, *, coarse: bool = False
-) -> tuple[Layer, ...]:
+) -> tuple[Sum, ...]:
     """`coarse` tables do not interpolate: that is enough to classify, and far smaller."""
     weight_format = Format(WORD.bits, scale=2.0**-weight_fraction)
     sum_scale, fixed = weight_format.scale / ONE, []
     for index, (weights, biases, kind) in enumerate(layers):
         narrowing, table = _activation_stage(kind, sum_scale, 8 if coarse else 12)
-        layer = Layer(
-            weights=weight_format.encode(weights),
+        layer = Sum.dense(
+            index,
+            weight_format.encode(weights),
+            weight_format,
             biases=Format(BIAS.bits, scale=sum_scale).encode(biases),
             shifts=np.full(len(biases), round(math.log2(narrowing.format.scale / sum_scale))),
-            weight_format=weight_format,
             narrowing=narrowing,
-            activation=Activation(kind),
+            activation=kind,
+            saturates=saturating_ends(kind),
             table=table,
             name=f"layer {index + 1}",
         )
@@ -61,7 +64,7 @@ def _activation_stage(
 def real_layers(learner: Learner) -> list[RealLayer]:
     scale = 2.0**-learner.weight_fraction
     return [
-        (layer.weights.astype(float) * scale, layer.biases * scale / ONE, layer.activation.kind)
+        (layer.weights.astype(float) * scale, layer.biases * scale / ONE, layer.activation)
         for layer in learner.network.layers
     ]
 
@@ -85,7 +88,7 @@ def target_codes(learner: Learner, y: NDArray) -> tuple[Codes, int]:
             + ", ".join(network.labels)
         )
     outputs = np.arange(len(network.labels))[-network.output.size :]
-    wrong, right = class_levels(network.layers[-1].activation.kind)
+    wrong, right = class_levels(network.layers[-1].activation)
     return np.where(classes[:, np.newaxis] == outputs, right, wrong), 0
 
 

@@ -9,8 +9,10 @@ import numpy as np
 from neurogate.frontend.cells import label_type
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
+from neurogate.golden.activations import Activation
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Coding, Format, Reals
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import (
     ONE,
     RATE_FRACTION,
@@ -20,7 +22,6 @@ from neurogate.golden.learner import (
     class_levels,
     rate_code,
 )
-from neurogate.golden.network import Network
 
 _SAMPLED_ROWS = 4096
 _UNSUPERVISED_FRACTION = 14  # such weights stay below 1
@@ -47,16 +48,16 @@ def supervised_learner(
         power = size * 0.4
     if len(data.labels) > 2 and kinds[-1] == "sigmoid":
         layers[-1][1][:] = -np.log(outputs - 1)  # each class starts as likely as it is rare
-    network = Network(
+    network = Graph(
         input=coding,
-        layers=fixed_layers(layers, _SUPERVISED_FRACTION, coarse=bool(data.labels)),
+        nodes=fixed_layers(layers, _SUPERVISED_FRACTION, coarse=bool(data.labels)),
         output=_target_coding(data, outputs, kinds[-1]),
         columns=data.columns,
         output_names=_output_names(data, outputs),
         labels=data.labels,
         threshold=sum(class_levels(kinds[-1])) // 2 if outputs == 1 and data.labels else 0,
         label_type=label_type(data.labels, data.label_type),
-        input_shape=data.shape,
+        inputs=data.inputs,
         header=data.header,
     )
     return with_default_rate(Learner(network, rule, 0, _SUPERVISED_FRACTION), data)
@@ -87,15 +88,15 @@ def unsupervised_learner(data: Dataset, rule: Rule, units: int, decay: bool, see
         output, labels = Coding.uniform(VALUE, units), tuple(map(str, range(units)))
     layers = fixed_layers([(weights, np.zeros(units), "linear")], _UNSUPERVISED_FRACTION)
     names = tuple(f"unit{index}" for index in range(units))
-    network = Network(
+    network = Graph(
         coding,
         layers,
         output,
-        data.columns,
-        names,
-        labels,
+        columns=data.columns,
+        output_names=names,
+        labels=labels,
         label_type=label_type(labels),
-        input_shape=data.shape,
+        inputs=data.inputs,
         header=data.header,
     )
     learner = Learner(network, rule, 0, _UNSUPERVISED_FRACTION, decay, deflates=deflates)
@@ -115,19 +116,18 @@ def with_default_rate(learner: Learner, data: Dataset, share: float = 1.0) -> Le
         rate = 0.004 / max(power.mean(), 0.02)
     else:
         effect = _effect(network, codes)
-        saturates = network.layers[-1].activation.smooth
+        saturates = Activation(network.layers[-1].activation).smooth
         rate = (0.5 if saturates else 0.25) / max(effect.mean(), effect.max() / 4)
     return replace(learner, rate=rate_code(float(np.clip(rate * share, 2**-RATE_FRACTION, 0.75))))
 
 
-def _effect(network: Network, codes: Codes) -> Reals:
+def _effect(network: Graph, codes: Codes) -> Reals:
     """For each sample, about the share of its error that a rate of 1 would take back."""
     effect = np.zeros(len(codes))
-    for layer, source in zip(network.layers, network.sources, strict=True):
+    for layer, inputs in zip(network.layers, network.tensors(codes), strict=False):
         row_power = np.square(layer.weights * layer.weight_format.scale).sum(axis=1).mean()
-        effect = effect * max(0.5, row_power) + 1 + np.square(codes / ONE).sum(axis=1)
-        effect *= _STEEPEST.get(layer.activation.kind, 1.0) ** 2
-        codes = layer.activate(layer.sums(codes, source))[0]
+        effect = effect * max(0.5, row_power) + 1 + np.square(inputs / ONE).sum(axis=1)
+        effect *= _STEEPEST.get(layer.activation, 1.0) ** 2
     return effect
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurogate.frontend.data import Dataset
-from neurogate.frontend.floats import FloatNetwork
+from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.quality import r_squared
 from neurogate.frontend.training.on_grid import Recipe, fit_on_grid
 from neurogate.frontend.training.plain import FEWEST_TO_VALIDATE, Trained, fit_floats
@@ -27,7 +27,7 @@ _RECIPES = (
 )
 
 
-def fit_lean(teacher: Trained, *, bits: int | None, dropout: float, seed: int) -> FloatNetwork:
+def fit_lean(teacher: Trained, *, bits: int | None, dropout: float, seed: int) -> FloatGraph:
     """`bits` sets the width of inputs and activations."""
     data, mlp = teacher.data, teacher.mlp
     recipes = [r for r in _SPARSE if r.density * mlp.weight_count >= _FEWEST_WEIGHTS] + [*_RECIPES]
@@ -50,7 +50,7 @@ def fit_lean(teacher: Trained, *, bits: int | None, dropout: float, seed: int) -
     return fit_on_grid(teacher, recipes[-1], dropout=dropout, seed=seed)
 
 
-def _loss(teacher: Trained, network: FloatNetwork, check: Dataset) -> float:
+def _loss(teacher: Trained, network: FloatGraph, check: Dataset) -> float:
     """A classifier's is less its standard error: on few samples, much of it is chance."""
     assert check.y is not None
     wanted, answers = teacher.network().answers(check.x), network.answers(check.x)

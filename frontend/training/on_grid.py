@@ -12,14 +12,15 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.floats import FloatLayer, FloatNetwork
+from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.jitter import jittered
-from neurogate.frontend.precision.ranges import InputRanges
+from neurogate.frontend.quantise.inputs import InputRanges
+from neurogate.frontend.quantise.tails import TRAINING_RISK
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, descend, softmax
 from neurogate.frontend.training.plain import Scaling, Trained, schedule_for
 from neurogate.golden import progress
 from neurogate.golden.formats import Coding
-from neurogate.golden.narrowing import Rounding
+from neurogate.golden.rounding import Rounding
 
 _LESSONS = 16_000
 _PRUNING_SHARE = 0.5
@@ -106,17 +107,17 @@ class _Student(Mlp):
         return np.clip(codes, 0, self.top) * step, (sums > 0) & (codes <= self.top)
 
 
-def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) -> FloatNetwork:
+def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) -> FloatGraph:
     rng, x = np.random.default_rng(seed), teacher.data.x
-    first = teacher.network().layers[0]
+    first = teacher.network().sums[1]
     ends = np.stack([x.min(axis=0), x.max(axis=0)]).astype(np.float64)
     sample = np.vstack([x[:4096], ends]).astype(np.float64)
-    coding = InputRanges(sample, ends, first.weights).coding(recipe.input_bits)
+    coding = InputRanges(sample, first.weights, risk=TRAINING_RISK).coding(recipe.input_bits)
     examples, scaling = _lessons(teacher, coding, rng)
 
     student = _Student(teacher.mlp, recipe)
     student.weights[0][:] = (first.weights * coding.steps * scaling.spread).T
-    student.biases[0][:] = first.sums(scaling.centre * coding.steps + coding.offsets)
+    student.biases[0][:] = first.sums((scaling.centre * coding.steps + coding.offsets)[np.newaxis])
     schedule = schedule_for(examples, student, dropout)
     schedule = replace(schedule, steps=min(schedule.steps, 4000), batch=128, penalty=1e-5)
     pruned = int(schedule.steps * _PRUNING_SHARE) if recipe.density < 1 else 0
@@ -128,8 +129,8 @@ def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) 
             if step == pruned:
                 student.fix_grids(examples.x[:2048])
             advance(1)
-    network = teacher.dressed(_without_idle_neurons(_layers(student, coding, scaling)))
-    return replace(network, input=coding, on_grid=True)
+    network = teacher.dressed(_without_idle_neurons(_layers(student, scaling)))
+    return replace(network, input_grid=coding, on_grid=True)
 
 
 def _lessons(
@@ -150,33 +151,32 @@ def _lessons(
     return Examples(scaling(codes), y, given.classify).take(order), scaling
 
 
-def _layers(student: _Student, coding: Coding, scaling: Scaling) -> list[FloatLayer]:
-    """In codes between the layers, with each bias on the grid of its sums."""
+def _layers(student: _Student, scaling: Scaling) -> list[FloatSum]:
+    """On codes throughout, with each bias on the grid of its sums."""
     layers, source_step = [], 1 / float(scaling.spread[0])
     for index, unit in enumerate(student.units):
         weights = student.used_weights(index).T.astype(np.float64) * source_step
         biases = student.biases[index] - (0 if index else weights @ scaling.centre)
         biases = np.rint(biases / (unit * source_step)).astype(np.float64) * unit * source_step
-        if index == 0:
-            weights = weights / coding.steps
-            biases = biases - weights @ coding.offsets
-        layer = FloatLayer(weights, biases, name=f"layer {index + 1}")
+        layer = FloatSum.dense(index, weights, biases, f"layer {index + 1}")
         if index < len(student.steps):
             source_step = student.steps[index]
-            layer = replace(layer, weights=weights / source_step, biases=biases / source_step)
+            layer = layer.scaled(1 / source_step)
             layer = replace(layer, low=0.0, high=float(student.top), rounding=Rounding.HALF_UP)
         elif index + 1 < len(student.units):
-            source_step, layer = 1.0, replace(layer, activation=student.activation)
+            source_step, layer = 1.0, layer.activated(student.activation)
         layers.append(layer)
     return layers
 
 
-def _without_idle_neurons(layers: list[FloatLayer]) -> list[FloatLayer]:
+def _without_idle_neurons(layers: list[FloatSum]) -> list[FloatSum]:
     """Drop hidden neurons that nothing reads."""
     for index in reversed(range(len(layers) - 1)):
         layer, after = layers[index : index + 2]
         read = np.abs(after.weights).max(axis=0) > 0
         read[0] |= not read.any()
-        layers[index] = replace(layer, weights=layer.weights[read], biases=layer.biases[read])
-        layers[index + 1] = replace(after, weights=after.weights[:, read])
+        layers[index] = layer.with_weights(
+            layer.weights[read], biases=layer.biases[read], shape=(int(read.sum()),)
+        )
+        layers[index + 1] = after.with_weights(after.weights[:, read])
     return layers

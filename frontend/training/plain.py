@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.frontend import cells
 from neurogate.frontend.data import Dataset
-from neurogate.frontend.floats import FloatLayer, FloatNetwork
-from neurogate.frontend.precision.ranges import PixelGrid, is_whole
+from neurogate.frontend.float_graph import FloatGraph, FloatSum
+from neurogate.frontend.quantise.inputs import PixelGrid, is_whole
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, Schedule, descend
 from neurogate.golden import progress
 from neurogate.golden.activations import Activation
+from neurogate.golden.design import Port
 from neurogate.golden.formats import Reals
 
 ROBUST_DROPOUT = 0.3
@@ -73,14 +75,20 @@ class Trained:
             )
         return Examples(self.inputs(data.x), Scaling.of(self.data.y)(data.y), False)
 
-    def dressed(self, layers: list[FloatLayer]) -> FloatNetwork:
+    def dressed(self, layers: list[FloatSum]) -> FloatGraph:
         """`layers` take the user's inputs; their outputs get the data's units and names."""
         data = self.data
-        network = FloatNetwork(
-            tuple(layers), columns=data.columns, input_shape=data.shape, header=data.header
+        network = FloatGraph(
+            data.x.shape[1],
+            tuple(layers),
+            columns=data.columns,
+            inputs=data.inputs,
+            header=data.header,
         )
         if data.labels:
-            return replace(network, labels=data.labels, label_type=data.label_type, softmax=True)
+            label_type = cells.label_type(data.labels, data.label_type)
+            scores = Port("y", (len(data.labels),), softmax=True)
+            return replace(network, labels=data.labels, label_type=label_type, outputs=(scores,))
         assert data.y is not None
         targets = Scaling.of(data.y)
         scale = np.where(np.isinf(targets.spread), 1e-12, targets.spread)
@@ -88,7 +96,7 @@ class Trained:
             network, output_scale=scale, output_offset=targets.centre, output_names=data.targets
         )
 
-    def network(self) -> FloatNetwork:
+    def network(self) -> FloatGraph:
         mlp = self.mlp
         weights, biases = [one.T for one in mlp.weights], list(mlp.biases)
         first = weights[0] / self.inputs.spread
@@ -99,7 +107,10 @@ class Trained:
         )
         activations = [mlp.activation] * (len(weights) - 1) + [Activation()]
         return self.dressed(
-            [FloatLayer.of(*pair, activations[i], f"layer {i + 1}") for i, pair in enumerate(pairs)]
+            [
+                FloatSum.dense(i, *pair, f"layer {i + 1}").activated(activations[i])
+                for i, pair in enumerate(pairs)
+            ]
         )
 
 

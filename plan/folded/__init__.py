@@ -3,8 +3,8 @@
 from functools import cache
 
 from neurogate.golden.errors import DoesNotFit
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import BIAS, WORD, Learner
-from neurogate.golden.network import Network
 from neurogate.plan.folded.geometry import Geometry, Sizing
 from neurogate.plan.folded.learning_geometry import LearningGeometry, SangerGeometry
 from neurogate.plan.folded.learning_plan import LearningPlan
@@ -15,18 +15,19 @@ from neurogate.plan.plan import Wishes
 from neurogate.plan.target import Target
 
 
-def plan(model: Network | Learner, target: Target, wishes: Wishes) -> FoldedPlan:
+def plan(model: Graph | Learner, target: Target, wishes: Wishes) -> FoldedPlan:
     if isinstance(model, Learner):
         return _plan_learner(model, target, wishes)
-    structure = structure_of(model)
+    network = model.unshifted
+    structure = structure_of(network)
 
     @cache
     def make(sizing: Sizing) -> FoldedPlan:
         return FoldedPlan(model, target, Geometry(sizing, **structure))
 
-    chosen = search(make, narrowest_sizing(model), target, wishes)
+    chosen = search(make, narrowest_sizing(network), target, wishes)
     sizing = chosen.geometry.sizing
-    if bias_bits_needed(model, sizing.data_bits) > sizing.bias_bits:
+    if bias_bits_needed(network, sizing.data_bits) > sizing.bias_bits:
         raise DoesNotFit(f"the biases need more than the hardware's {sizing.bias_bits} bits")
     return chosen
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from neurogate.golden.formats import MAX_BITS, Format
-from neurogate.golden.narrowing import Rounding
+from neurogate.golden.rounding import Rounding
 from neurogate.golden.sums import sum_format
 from neurogate.golden.tables import Table
 from neurogate.plan import latency

@@ -3,7 +3,8 @@
 import numpy as np
 
 from neurogate.golden.formats import Codes, Format
-from neurogate.golden.network import Layer, Network
+from neurogate.golden.graph import Graph
+from neurogate.golden.nodes import Sum
 from neurogate.plan.folded.geometry import Geometry
 
 
@@ -12,16 +13,16 @@ def chunked(matrix: Codes, width: int) -> Codes:
     return np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % width))).reshape(-1, width)
 
 
-def recentred_biases(layer: Layer, source: Format, data_bits: int) -> Codes:
+def recentred_biases(layer: Sum, source: Format, data_bits: int) -> Codes:
     """The multipliers are signed, so unsigned inputs are stored less half their range."""
     if source.signed:
         return layer.biases
     return layer.biases + (layer.weights.sum(axis=1) << (data_bits - 1))
 
 
-def images(network: Network, geometry: Geometry, *, recentre: bool = True) -> dict[str, Codes]:
+def images(network: Graph, geometry: Geometry, *, recentre: bool = True) -> dict[str, Codes]:
     sizing, neurons = geometry.sizing, []
-    for layer, source in zip(network.layers, network.sources, strict=True):
+    for layer, source in zip(network.layers, network.layer_inputs, strict=True):
         columns = (
             recentred_biases(layer, source, sizing.data_bits) if recentre else layer.biases,
             np.minimum(layer.shifts, geometry.scaled_bits + 1),

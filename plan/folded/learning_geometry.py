@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from neurogate.golden.learner import MAX_SHIFT, SHARE_SHIFT, WORD, Learner, Rule
-from neurogate.golden.narrowing import Rounding
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.folded.geometry import MIN_GAP, SAMPLE, Action, Geometry, Sweep, Vector
 from neurogate.plan.folded.structure import structure_of
 from neurogate.plan.latency import MULTIPLIER_LATENCY, NARROW_LATENCY
@@ -44,7 +44,7 @@ class LearningGeometry(Geometry):
             "rule": learner.rule,
             "decays": (learner.decay and not learner.deflates) or learner.rule == Rule.COMPETITIVE,
             "weight_fraction": learner.weight_fraction,
-            "activations": tuple(layer.activation.kind for layer in learner.network.layers),
+            "activations": tuple(layer.activation for layer in learner.network.layers),
         }
 
     @cached_property

@@ -9,9 +9,9 @@ import numpy as np
 
 from neurogate.golden.design import Flag, Outcome, Runner
 from neurogate.golden.formats import Codes, Format
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import PHASE_BITS, WORD, Learner
 from neurogate.golden.learning import LearningOutcome, LearningRun
-from neurogate.golden.network import Network
 from neurogate.plan.folded import timing
 from neurogate.plan.folded.estimate import estimate
 from neurogate.plan.folded.images import chunked, images
@@ -39,7 +39,7 @@ class LearningPlan(FoldedPlan):
     geometry: LearningGeometry  # pyright: ignore[reportIncompatibleVariableOverride]
 
     @property
-    def network(self) -> Network:
+    def network(self) -> Graph:
         return self.model.network
 
     @cached_property

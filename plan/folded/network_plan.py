@@ -9,7 +9,7 @@ import numpy as np
 
 from neurogate.golden.design import Model, Outcome
 from neurogate.golden.formats import Codes, Format
-from neurogate.golden.network import Network
+from neurogate.golden.graph import Graph
 from neurogate.plan.folded import timing
 from neurogate.plan.folded.estimate import estimate
 from neurogate.plan.folded.geometry import Geometry
@@ -34,9 +34,9 @@ class FoldedPlan(Plan):
     geometry: Geometry
 
     @property
-    def network(self) -> Network:
-        assert isinstance(self.model, Network)
-        return self.model
+    def network(self) -> Graph:
+        assert isinstance(self.model, Graph)
+        return self.model.unshifted
 
     @cached_property
     def sample(self) -> Layout:  # pyright: ignore[reportIncompatibleMethodOverride]

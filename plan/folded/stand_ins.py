@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from neurogate.golden.formats import Codes, Format
+from neurogate.golden.graph import Graph
 from neurogate.golden.learner import BIAS, ONE, WORD, Learner, rate_code
 from neurogate.golden.narrowing import Narrowing
-from neurogate.golden.network import Layer, Network
+from neurogate.golden.nodes import Sum
 from neurogate.plan.folded.geometry import Geometry
 from neurogate.plan.folded.images import recentred_biases
 
@@ -15,8 +16,8 @@ _PLAIN_REACH = 2**10
 
 
 def straddling_networks(
-    network: Network, geometry: Geometry, rng: np.random.Generator, *, recentre: bool
-) -> tuple[list[Network], Codes]:
+    network: Graph, geometry: Geometry, rng: np.random.Generator, *, recentre: bool
+) -> tuple[list[Graph], Codes]:
     """Two networks that differ by 1 in one bias, and a sample on which their results differ.
 
     That bias's neuron has a product on every lane, and its sum lies on a step of its activation.
@@ -32,7 +33,7 @@ def straddling_networks(
     sample = _nonzero(inputs.bits, network.input.size, rng) + (inputs.low + inputs.high + 1) // 2
 
     layers, values = list(network.layers), np.stack([sample, sample])
-    for index, source in enumerate(network.sources):
+    for index, source in enumerate(network.layer_inputs):
         # The layer before the tested one gives it an input on every lane.
         steered = np.arange(lanes if index == tested - 1 else int(index >= tested))
         layer = layers[index] = _steerable(layers[index], steered, sizing.weight_bits)
@@ -65,7 +66,7 @@ def straddling_networks(
     above, biases = layers.copy(), layers[tested].biases.copy()
     biases[0] += 1
     above[tested] = replace(layers[tested], biases=biases)
-    return [replace(network, layers=tuple(each)) for each in (layers, above)], sample
+    return [replace(network, nodes=tuple(each)) for each in (layers, above)], sample
 
 
 def sensitive_learner(
@@ -99,7 +100,7 @@ def sensitive_learner(
     return stand_in, np.concatenate([sample, targets])
 
 
-def _steerable(layer: Layer, neurons: Codes, weight_bits: int) -> Layer:
+def _steerable(layer: Sum, neurons: Codes, weight_bits: int) -> Sum:
     """A copy to edit, with the widest limits. `neurons` have no bias, and scale by about 1."""
     biases, shifts, gains = layer.biases.copy(), layer.shifts.copy(), layer.gains
     biases[neurons] = shifts[neurons] = 0
@@ -110,16 +111,15 @@ def _steerable(layer: Layer, neurons: Codes, weight_bits: int) -> Layer:
     narrowed = layer.table.input if layer.table else layer.narrowing.format
     return replace(
         layer,
-        weights=layer.weights.copy(),
+        terms=(replace(layer.terms[0], weights=layer.weights.copy(), format=Format(weight_bits)),),
         biases=biases,
         shifts=shifts,
         gains=gains,
-        weight_format=Format(weight_bits),
         narrowing=Narrowing.to(narrowed, layer.narrowing.rounding),
     )
 
 
-def _reach(layer: Layer) -> Codes:
+def _reach(layer: Sum) -> Codes:
     """Sums among which the activation has steps. Those of a table may lie anywhere."""
     low, high = layer.narrowed_range
     if layer.table is None:
@@ -127,10 +127,10 @@ def _reach(layer: Layer) -> Codes:
     return np.arange(low - 1, high + 2)
 
 
-def _activations(layer: Layer, neuron: int, sums: Codes) -> Codes:
-    own = {name: getattr(layer, name)[[neuron]] for name in ("weights", "biases", "shifts")}
+def _activations(layer: Sum, neuron: int, sums: Codes) -> Codes:
+    own = {name: getattr(layer, name)[[neuron]] for name in ("biases", "shifts")}
     gain = 1 if layer.gains is None else layer.gains[neuron]
-    return replace(layer, gains=None, **own).activate(sums * gain)[0]
+    return replace(layer, shape=(1,), terms=(), gains=None, **own).activate(sums * gain)[0]
 
 
 def _nonzero(bits: int, count: int, rng: np.random.Generator) -> Codes:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurogate.golden.formats import MAX_BITS, Format
-from neurogate.golden.network import Network
+from neurogate.golden.graph import Graph
 from neurogate.golden.sums import sum_format
 from neurogate.plan.folded.geometry import Sizing
 from neurogate.plan.folded.images import recentred_biases
@@ -11,7 +11,7 @@ from neurogate.plan.layout import ceil_div, index_bits
 from neurogate.plan.plan import digest
 
 
-def structure_of(network: Network) -> dict[str, Any]:
+def structure_of(network: Graph) -> dict[str, Any]:
     """The fields of `Geometry` that follow from the network alone."""
     layers = network.layers
     keys = [layer.table and digest(layer.table) for layer in layers]
@@ -28,17 +28,17 @@ def structure_of(network: Network) -> dict[str, Any]:
     }
 
 
-def bias_bits_needed(network: Network, data_bits: int) -> int:
-    pairs = zip(network.layers, network.sources, strict=True)
+def bias_bits_needed(network: Graph, data_bits: int) -> int:
+    pairs = zip(network.layers, network.layer_inputs, strict=True)
     biases = [recentred_biases(layer, source, data_bits) for layer, source in pairs]
     return max(Format.holding(min(-1, each.min()), each.max()).bits for each in biases)
 
 
-def narrowest_sizing(network: Network) -> Sizing:
+def narrowest_sizing(network: Graph) -> Sizing:
     """Sums are sized from the formats, so that any weights of the same widths load."""
     layers = network.layers
     weight_bits = max(layer.weight_format.signed_bits for layer in layers)
-    data_bits = max(source.bits for source in network.sources)
+    data_bits = max(source.bits for source in network.layer_inputs)
     fan_in = max(layer.fan_in for layer in layers)
     products = sum_format(fan_in, Format(data_bits), Format(weight_bits)).bits
     # Room for a bias as large as any sum, on top of what recentring adds.

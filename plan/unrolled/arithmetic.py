@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from neurogate.golden.formats import Codes, Format
-from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import GUARD_BITS, INDEX_BITS, Symmetry, Table
 from neurogate.plan.layout import index_bits
 from neurogate.plan.unrolled.ops import (
@@ -156,8 +157,17 @@ def activate(x: Op, table: Table | None) -> Op:
     return Known(rounded, reached.min(), reached.max())
 
 
+def largest(values: Sequence[Op]) -> Op:
+    """By pairs. Each knows its range, so a value that cannot win takes no logic."""
+    values = list(dict.fromkeys(values))
+    while len(values) > 1:
+        pairs = zip(values[::2], values[1::2], strict=False)
+        values = [*(select(less(a, b), b, a) for a, b in pairs), *values[len(values) & ~1 :]]
+    return values[0]
+
+
 def winner(scores: Sequence[Op], threshold: int) -> Op:
-    """Twin of `golden.network.winner`: a tournament in which the earlier score wins a tie."""
+    """Twin of `golden.runner.winner`: a tournament in which the earlier score wins a tie."""
     if len(scores) == 1:
         return less(Constant(threshold), scores[0])
     players: list[tuple[Op, Op]] = [(score, Constant(k)) for k, score in enumerate(scores)]

@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 
-from neurogate.golden.circuit import Circuit
-from neurogate.golden.design import Model
 from neurogate.golden.formats import Codes
-from neurogate.golden.network import Network
+from neurogate.golden.graph import Graph
+from neurogate.golden.nodes import Max, Product, Sum
 from neurogate.golden.tables import Table
 from neurogate.plan.target import Resources
 from neurogate.plan.unrolled import costs
-from neurogate.plan.unrolled.network import live_weights
+from neurogate.plan.unrolled.lowering import live_weights
 from neurogate.plan.unrolled.schedule import Schedule
 from neurogate.plan.unrolled.sharing import digit_counts
 
@@ -19,33 +18,33 @@ LONGEST_REGISTER_LINE = 16
 """A longer delay goes in a memory."""
 
 
-def rough_cells(model: Model, family: str, *, deep: bool = True) -> int:
+def rough_cells(model: Graph, family: str, *, deep: bool = True) -> int:
     """Instant, and usually within a third of the packed cells. `deep` is the default pipeline."""
     # An iCE40 has no chain ends to pay for, but pays more for registers.
     return round(_rough_ecp5_cells(model) * ((1.3 if deep else 0.8) if family == "ice40" else 1))
 
 
-def _rough_ecp5_cells(model: Model) -> float:
-    if isinstance(model, Network):
-        layers = zip(model.layers, live_weights(model), model.sources, strict=True)
-        return sum(
-            _sum_cells(weights, source.bits)
-            + np.count_nonzero(weights.any(axis=1)) * _neuron_cells(layer.table, layer.gains)
-            for layer, weights, source in layers
-        )
-    assert isinstance(model, Circuit)
-    cells = 0.0
-    for group in model.groups:
-        bits = max((model.formats[signal].bits for signal in group.signals), default=1)
-        cells += _sum_cells(group.weights, bits) + group.size * _neuron_cells(group.table, None)
-        cells += sum(2 * bits * bits * len(product.shifts) for product in group.products)
+def _rough_ecp5_cells(model: Graph) -> float:
+    cells, live = 0.0, live_weights(model)
+    for tensor, node in enumerate(model.nodes, 1):
+        bits = [model.formats[source].bits for source in node.sources]
+        if isinstance(node, Sum) and node.terms:
+            neurons = np.count_nonzero(np.hstack(live[tensor]).any(axis=1))
+            own = sum(map(_sum_cells, live[tensor], bits, (term.groups for term in node.terms)))
+            cells += (
+                node.size // node.channels * (own + neurons * _neuron_cells(node.table, node.gains))
+            )
+        elif isinstance(node, Product):
+            cells += 2 * node.size * bits[0] * bits[1]
+        elif isinstance(node, Max):
+            cells += node.size * (node.window.taps - 1) * (2 * bits[0] + 4)
     return cells
 
 
-def _sum_cells(weights: Codes, input_bits: int) -> float:
+def _sum_cells(weights: Codes, input_bits: int, groups: int) -> float:
     digits = int(digit_counts(weights).sum())
     # The more neurons use an input, and the more digits they give it, the more is shared.
-    uses = digits / max(1, np.count_nonzero(weights.any(axis=0)))
+    uses = digits / max(1, np.count_nonzero(weights.any(axis=0)) * groups)
     return digits * min(1.0, 1.25 * max(uses, 1) ** -0.225) * (input_bits + 7.5)
 
 

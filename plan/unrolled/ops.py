@@ -161,7 +161,7 @@ class Lookup(Op):
 
 
 class Scramble(Op):
-    """The word that follows `x` in the random sequence of `golden.circuit.scramble`."""
+    """The word that follows `x` in the random sequence of `golden.noise.xorshift`."""
 
     def __init__(self, x: Op) -> None:
         super().__init__(0, 2**32 - 1, x)

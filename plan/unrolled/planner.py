@@ -9,18 +9,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neurogate.golden import progress
-from neurogate.golden.circuit import Circuit
-from neurogate.golden.design import Model, Outcome
+from neurogate.golden.design import Outcome
 from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.golden.formats import Codes, Format
-from neurogate.golden.network import Network
+from neurogate.golden.graph import Graph
 from neurogate.plan.layout import Field, Layout
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import Resources, Target
 from neurogate.plan.trial import Trial
 from neurogate.plan.unrolled import costs, estimate
-from neurogate.plan.unrolled.circuit import unroll_circuit
-from neurogate.plan.unrolled.network import unroll_network
+from neurogate.plan.unrolled.lowering import unroll
 from neurogate.plan.unrolled.ops import Add, Op
 from neurogate.plan.unrolled.schedule import Schedule, schedule
 
@@ -36,7 +34,7 @@ class UnrolledPlan(Plan):
 
     engine: ClassVar[str] = "unrolled"
 
-    model: Model
+    model: Graph
     target: Target
     mhz: int
     schedule: Schedule
@@ -81,8 +79,8 @@ class UnrolledPlan(Plan):
 
     def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
         """The weights are the logic, so the design is its own test. It outlasts any delays."""
-        groups = self.model.groups if isinstance(self.model, Circuit) else ()
-        return super().trials(rng, min(samples, _TRIAL_SAMPLES + sum(g.delay for g in groups)))
+        delays = sum(delay.steps for delay in self.model.topology.delays.values())
+        return super().trials(rng, min(samples, _TRIAL_SAMPLES + delays))
 
     def summary(self) -> dict[str, Any]:
         adders = [op for op in self.schedule.stage if isinstance(op, Add) and op.chain]
@@ -95,7 +93,7 @@ class UnrolledPlan(Plan):
         }
 
 
-def plan(model: Model, target: Target, wishes: Wishes) -> UnrolledPlan:
+def plan(model: Graph, target: Target, wishes: Wishes) -> UnrolledPlan:
     if wishes.lanes is not None:
         raise InputError("the unrolled engine has no lanes: every neuron is its own logic")
     limit = MAX_CELLS if target.capacity is None else target.capacity.lut
@@ -115,14 +113,11 @@ def plan(model: Model, target: Target, wishes: Wishes) -> UnrolledPlan:
 
 
 @lru_cache(maxsize=1)  # `info` plans one design for every board
-def _unroll(model: Model) -> tuple[list[Op], list[Field]]:
-    if isinstance(model, Circuit):
-        return unroll_circuit(model), [Field("y", model.output.format, model.output.size)]
-    assert isinstance(model, Network)
-    fields = [Field("y", model.layers[-1].output, model.output.size)]
+def _unroll(model: Graph) -> tuple[list[Op], list[Field]]:
+    fields = [Field("y", model.result_format, model.output.size)]
     if model.labels:
         fields.append(Field("winner", Format.holding(0, len(model.labels) - 1)))
-    return unroll_network(model), fields
+    return unroll(model), fields
 
 
 def _clock(target: Target, wishes: Wishes) -> int:
@@ -133,12 +128,12 @@ def _clock(target: Target, wishes: Wishes) -> int:
     return math.ceil(wishes.mhz * costs.SLOWDOWN.get(target.family, 1))
 
 
-def _too_large(model: Model, target: Target, need: str) -> DoesNotFit:
+def _too_large(model: Graph, target: Target, need: str) -> DoesNotFit:
     place = "at all" if target.capacity is None else f"on the {target.name}"
     way_out = (
         "Use the folded engine (`--engine folded`), or make it smaller with `train --lean`"
         if "folded" in model.engines
-        else "The folded engine takes only plain feed-forward networks: use fewer neurons or bits"
+        else "The folded engine takes only dense layers in a row: use fewer neurons or bits"
     )
     if target.family == "ice40":
         way_out += ". On this chip a lower `--mhz` saves cells too"

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from neurogate.golden.formats import Codes
 from neurogate.plan.layout import index_bits
 from neurogate.plan.unrolled.ops import Add, Constant, Op, Shift
-from neurogate.plan.unrolled.sharing import relatives, share
+from neurogate.plan.unrolled.sharing import Digit, Pair, relatives, share
 
 # Weights of the guesses in `_cost`, in cells; tuned on random matrices.
 _PER_BIT = 2.0
@@ -49,7 +50,7 @@ def weighted_sums(inputs: Sequence[Op], weights: Codes, biases: Sequence[int]) -
     for row, (other, sign) in related.items():
         weights[row] -= sign * weights[other]
         constants[row] -= sign * constants[other]
-    pairs, rows = share(weights, (highs - lows).tolist())
+    pairs, rows = _shared(weights.tobytes(), tuple((highs - lows).tolist()))
     adder = _Adder(lows, highs)
     values = [
         _Term(op, np.eye(1, len(inputs), index, np.int64)[0]) for index, op in enumerate(inputs)
@@ -70,6 +71,11 @@ def weighted_sums(inputs: Sequence[Op], weights: Codes, biases: Sequence[int]) -
         terms = [*sums[row], replace(totals[other], sign=sign, shared=True)]
         totals[row] = adder.total(terms, max(room, 1 << index_bits(_load(terms))))
     return [shifted(totals[row].op, totals[row].shift) for row in range(len(sums))]
+
+
+@lru_cache(maxsize=32)  # a convolution or a loop asks the same at position after position
+def _shared(weights: bytes, spans: tuple[int, ...]) -> tuple[list[Pair], list[list[Digit]]]:
+    return share(np.frombuffer(weights, np.int64).reshape(-1, len(spans)), spans)
 
 
 def linear(*terms: tuple[int, Op], bias: int = 0) -> Op:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from neurogate.golden.circuit import Circuit
 from neurogate.golden.errors import InputError
 from neurogate.golden.files import PathLike
 from neurogate.golden.folders import atomic_folder, check_folder
+from neurogate.golden.graph import Graph
 from neurogate.plan.layout import Region
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export import testbench
@@ -161,11 +161,11 @@ class Bundle:
     def _needed_mhz(self) -> float | None:
         """The clock at which a period lasts a circuit's time step, if it has one."""
         model = self.plan.model
-        if not (self.period and isinstance(model, Circuit)):
+        if not (self.period and isinstance(model, Graph) and model.time_step):
             return None
         # A description that states no step gets one of a second, which then means nothing.
-        timed = model.step != 1 or any(group.dynamics.kind != "none" for group in model.groups)
-        return self.period / model.step / 1e6 if timed else None
+        timed = model.time_step != 1 or any(n.dynamics not in ("", "none") for n in model.layers)
+        return self.period / model.time_step / 1e6 if timed else None
 
     @cached_property
     def _top(self) -> Top:

@@ -85,7 +85,7 @@ def _network_of(model: Model) -> Any:
 
 def _class_targets(model: Model) -> tuple[int, int] | None:
     if isinstance(model, Learner) and model.labels and model.target_count:
-        return class_levels(model.network.layers[-1].activation.kind)
+        return class_levels(model.network.layers[-1].activation)
     return None
 
 

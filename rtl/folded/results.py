@@ -11,7 +11,7 @@ from neurogate.rtl.pipeline import delay, pick
 def append_winner(
     m: Module, geometry: Geometry, score: Value, valid: Value, last: Value
 ) -> tuple[Value, Value]:
-    """Twin of `golden.network.winner`: the scores two cycles later, and then the winner."""
+    """Twin of `golden.runner.winner`: the scores two cycles later, and then the winner."""
     count = geometry.sizes[-1]
     not_previous = delay(m, ~score, name="not_previous")
     arrived = delay(m, valid, name="arrived", reset=True)

@@ -8,7 +8,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Value, signed
 from neurogate.golden import learner as formats
 from neurogate.golden.formats import Format
 from neurogate.golden.learner import ONE, WORD, Rule, dither
-from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.folded.geometry import Action, Sweep
 from neurogate.plan.folded.learning_geometry import SCALE_LATENCY, SLOPE_LATENCY, LearningGeometry
 from neurogate.plan.latency import MULTIPLIER_LATENCY

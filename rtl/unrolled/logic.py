@@ -5,8 +5,9 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Value
 
-from neurogate.golden.circuit import SCRAMBLE_SHIFTS
-from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.noise import XORSHIFT_SHIFTS
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.unrolled import ops
 from neurogate.rtl.narrow import Narrow
 from neurogate.rtl.pipeline import feed, wire
@@ -48,7 +49,7 @@ def logic(m: Module, op: ops.Op, operands: Sequence[Any], name: str, *, chained:
             )
             return feed(m, f"{name}_narrow", narrow, x)
         case ops.Scramble():
-            left, right, left_again = SCRAMBLE_SHIFTS
+            left, right, left_again = XORSHIFT_SHIFTS
             x = wire(m, x ^ x.shift_left(left), name=f"{name}_a", shape=op.bits)
             x = wire(m, x ^ x.shift_right(right), name=f"{name}_b", shape=op.bits)
             return x ^ x.shift_left(left_again)

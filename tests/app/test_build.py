@@ -103,7 +103,7 @@ def room_for_one_lane(monkeypatch):
 
 def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader, plug_in, room_for_one_lane):
     network = random_network((400, 40), bits=8, output_bits=8)
-    network = replace(network, layers=(replace(network.layers[0], name="<script>x"),))
+    network = replace(network, nodes=(replace(network.layers[0], name="<script>x"),))
     report = {"tolerance": 0.01, "layers": [{"name": "<img>", "own_error": 0.02, "error": 0.02}]}
     design, out = neurogate.Design(network, report), tmp_path / "out"
     design.save(tmp_path / "net.ng")

@@ -70,7 +70,7 @@ def test_gradients_match_finite_differences(kind):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_every_activation_learns_digits(activation):
     design = neurogate.train(DIGITS, activation=activation)
-    assert design.model.layers[0].activation.kind == activation
+    assert design.model.layers[0].activation == activation
     assert design.report["accuracy"] >= max(0.95, design.report["float_accuracy"] - 0.015)
 
 

@@ -15,7 +15,7 @@ from neurogate.boards.link import protocol
 from neurogate.boards.link.port import identify
 from neurogate.boards.link.session import Session
 from neurogate.golden.design import Flag
-from neurogate.golden.narrowing import Rounding
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
 from neurogate.plan.folded.images import images
 from neurogate.plan.folded.stand_ins import straddling_networks
@@ -46,8 +46,8 @@ def with_early_product(monkeypatch, faulty):
 
 
 def without_weights(network):
-    layers = (replace(layer, weights=0 * layer.weights) for layer in network.layers)
-    return replace(network, layers=tuple(layers))
+    layers = (layer.with_weights(0 * layer.weights) for layer in network.layers)
+    return replace(network, nodes=tuple(layers))
 
 
 def test_one_early_product_in_the_second_slot_is_caught_behind_zero_weights(monkeypatch):
@@ -84,7 +84,8 @@ def test_logic_that_is_not_the_design_s_is_caught():
     with virtual_chip(make_plan(model)) as chip:
         wire = Borrowed(chip.port.session.wire)
         # The plan has worked out its identity, and now expects what the logic does not do.
-        chip.plan.model.groups[-1].weights[:] //= 2
+        chip.plan.model.layers[-1].terms[0].weights[:] //= 2
+        vars(chip.plan.model).pop("_kernels")
         with pytest.raises(CheckFailed, match="in the design"):
             host.tested_chip(chip.plan, session := Session(wire), identify(session))
 

@@ -187,7 +187,7 @@ def test_two_exports_live_in_one_design_whatever_their_names(exported, tmp_path)
     model = network().model
     layers = tuple(replace(layer, name="input") for layer in model.layers)
     columns = tuple(Column(name) for name in ("a|b", "", "x\n`y`", "<b>", "module"))
-    design = Design(replace(model, layers=layers, columns=columns))
+    design = Design(replace(model, nodes=layers, columns=columns))
     export = design.verilog(tmp_path, name="module", engine="unrolled")
     assert export.module == "module_"
     other = exported("unrolled").verilog

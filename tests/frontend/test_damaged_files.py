@@ -171,5 +171,5 @@ def test_files_past_the_limits_are_refused(folder, monkeypatch):
     for name in ("wide.csv", "packed.npz"):
         with pytest.raises(InputError, match="too large"):
             read_training(folder / name)
-    with pytest.raises(InputError, match="larger than any layer"):
+    with pytest.raises(InputError, match="too large"):
         neurogate.import_model(chain([1, 2], ("Expand", [2**40, 2])), X)

@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
+from scipy.special import softmax
 
 import neurogate
 from neurogate.frontend.importers.model import read_model
@@ -57,7 +58,7 @@ def test_a_graph_computes_what_onnxruntime_does(case):
     shape, steps, depth = CASES[case]
     model = chain(shape, *steps, output_shape=[3, 3] if shape[0] == 3 else None)
     wanted = run_onnxruntime(model, X[600:])
-    assert np.allclose(read_model(model)(X[600:]), wanted, rtol=1e-4, atol=1e-4)
+    assert np.allclose(read_model(model).graph(X[600:]), wanted, rtol=1e-4, atol=1e-4)
     design = neurogate.import_model(model, X[:600])
     assert len(design.model.layers) == depth
     assert np.abs(scores(design, X[600:]) - wanted).max() <= 0.01 * np.ptp(wanted)
@@ -67,14 +68,14 @@ def test_a_shape_worked_out_in_the_graph_is_a_constant():
     model = chain(["N", 2, 2], ("Shape",), ("Slice", [0], [1]), ("Concat", [-1], {"axis": 0}), OUT)
     model.graph.node.insert(3, helper.make_node("Reshape", ["x", "v2"], ["flat"]))
     model.graph.node[4].input[0] = "flat"
-    assert np.allclose(read_model(model)(X), X @ B, atol=1e-5)
+    assert np.allclose(read_model(model).graph(X), X @ B, atol=1e-5)
 
 
 def test_weights_beside_the_model(tmp_path):
     path = tmp_path / "m.onnx"
     model = chain(["N", 4], OUT)
     onnx.save(model, path, save_as_external_data=True, location="m.data", size_threshold=0)
-    assert np.allclose(read_model(path)(X), X @ B, atol=1e-5)
+    assert np.allclose(read_model(path).graph(X), X @ B, atol=1e-5)
     (tmp_path / "m.data").unlink()
     with pytest.raises(InputError, match=r"m\.data, which is missing"):
         read_model(path)
@@ -83,17 +84,19 @@ def test_weights_beside_the_model(tmp_path):
 @pytest.mark.parametrize(
     ("shape", "steps", "message"),
     [
-        (["N", 4], [OUT, ("Elu",)], r"'n1' \(Elu.*not supported.*Retrain"),
-        ([1, 1, 4], [("Conv", np.ones((1, 1, 2)))], r"'n0' \(Conv.*slides"),
-        (["N", 4], [("Mul", ..., ...)], "not linear"),
-        (["N", 4], [("Div", 1.0, ...)], "not linear"),
+        (["N", 4], [OUT, ("LpNormalization",)], r"'n1' \(LpNormalization.*not supported.*Replace"),
+        (
+            ["N", 4],
+            [("Hardmax",), OUT, ("Relu",), ("LRN", {"size": 1})],
+            r"2 nodes.*\n.*'n0'.*\n.*'n3'",
+        ),
+        (["N", 2, 2], [("MatMul", ..., ...)], "two matrices that both depend"),
         (["N", 4], [OUT, ("Softmax",), ("Mul", 2.0)], "after the softmax"),
-        (["N", 4], [OUT, ("Softmax", {"axis": 0})], "all of a sample's scores"),
+        (["N", 4], [OUT, ("Softmax", {"axis": 0})], "along a sample's last axis"),
         (["N", 4], [("MatMul", B.T)], r"'n0' \(MatMul.*malformed"),
         (["N", "M"], [OUT], "no fixed size"),
         (["N", 4], [("MatMul", B * np.nan)], "NaN"),
         (["N", 4], [OUT, ("QuantizeLinear", 1.0, np.array(0, FLOAT8))], "floating-point type"),
-        (["N", 4], [OUT, ("Relu",), ("QuantizeLinear", [1.0] * 3, np.int8([0, 1, 2]))], "zero poi"),
     ],
 )
 def test_a_refusal_names_the_node(shape, steps, message):
@@ -101,11 +104,12 @@ def test_a_refusal_names_the_node(shape, steps, message):
         read_model(chain(shape, *steps))
 
 
-def test_a_connection_that_skips_a_layer_is_refused():
+def test_a_connection_that_skips_a_layer_is_added():
     model = chain(["N", 4], ("MatMul", A), ("Relu",), ("Add", BIAS))
     model.graph.node[2].input[1] = "x"
-    with pytest.raises(InputError, match="skips a layer"):
-        read_model(model)
+    assert (
+        error_share(scores(neurogate.import_model(model, X), X), X + np.maximum(X @ A, 0)) <= 0.01
+    )
 
 
 def test_a_graph_of_integers_is_taken_exactly():
@@ -144,7 +148,7 @@ def test_quantize_linear_keeps_its_grid():
 def test_each_way_to_name_a_linear_grid(grid, attributes):
     steps = ("QuantizeLinear", *grid, attributes), ("DequantizeLinear", *grid)
     model = chain(["N", 4], ("MatMul", A), *steps, OUT, opset=21)
-    assert np.allclose(read_model(model)(X[:99]), run_onnxruntime(model, X[:99]), atol=1e-4)
+    assert np.allclose(read_model(model).graph(X[:99]), run_onnxruntime(model, X[:99]), atol=1e-4)
 
 
 @pytest.mark.parametrize(("axis", "block", "shape"), [(1, 4, (4, 1)), (0, 3, (2, 4))])
@@ -153,12 +157,12 @@ def test_weights_with_a_scale_for_each_block(axis, block, shape):
     weights = helper.make_node("DequantizeLinear", ["c0", "c1"], ["w"], axis=axis, block_size=block)
     del model.graph.node[:]
     model.graph.node.extend([weights, helper.make_node("MatMul", ["x", "w"], ["v1"])])
-    assert np.allclose(read_model(model)(X[:9]), run_onnxruntime(model, X[:9]), atol=1e-3)
+    assert np.allclose(read_model(model).graph(X[:9]), run_onnxruntime(model, X[:9]), atol=1e-3)
 
 
 def test_a_quant_node_is_not_narrow_unless_it_says_so():
     model = chain(["N", 4], ("MatMul", A), ("Quant", 0.25, 0.0, 3.0))
-    assert read_model(model)(X).min() == -1
+    assert read_model(model).graph(X).min() == -1
 
 
 def test_the_sign_of_zero_is_zero():
@@ -168,21 +172,23 @@ def test_the_sign_of_zero_is_zero():
     design = neurogate.import_model(model, x, tolerance=0)
     assert np.array_equal(scores(design, x), run_onnxruntime(model, x))
     real = chain(["N", 4], ("MatMul", A), ("Sign",), OUT)
-    assert read_model(real).layers[0].size == 4
+    assert read_model(real).graph.nodes[0].size == 4
 
 
 def test_a_mean_of_integers_is_whole():
     model, x = chain(["N", 4], ("ReduceMean", {"axes": [1]}), input_type=TensorProto.INT32), X * 9
-    assert np.array_equal(read_model(model)(np.int32(x)), run_onnxruntime(model, np.int32(x)))
+    assert np.array_equal(read_model(model).graph(np.int32(x)), run_onnxruntime(model, np.int32(x)))
 
 
 def test_an_output_beside_the_classes_is_not_dropped():
     model = chain(["N", 4], ("MatMul", A), ("Relu",), OUT, ("Softmax",))
     model.graph.output.append(helper.make_empty_tensor_value_info("v2"))
-    assert read_model(model).softmax, "the scores themselves are no other output"
+    assert read_model(model).graph.softmax, "the scores themselves are no other output"
     model.graph.output.append(helper.make_empty_tensor_value_info("v1"))
-    with pytest.raises(InputError, match="output 'v1' beside its classes"):
-        read_model(model)
+    run = neurogate.import_model(model, X).run(X)
+    hidden = np.maximum(X @ A, 0)
+    assert run.labels is None
+    assert error_share(run.outputs, np.hstack([softmax(hidden @ B, 1), hidden @ B, hidden])) <= 0.01
 
 
 def quantized(mode, input_scale, weight_scales, hidden_scale, zero=0.0):
@@ -217,7 +223,7 @@ def test_qonnx_keeps_its_grids_and_rounding(mode, scales):
     design = neurogate.import_model(model, X[:300])
     x = on_input_grid(design, X)
     assert np.allclose(scores(design, x), run_qonnx(model, x), atol=1e-5)
-    assert [str(format) for format in design.model.sources] == ["s6", "s4"]
+    assert [str(format) for format in design.model.layer_inputs] == ["s6", "s4"]
     assert (design.model.layers[0].gains is None) == (scales[0] == 0.125)
 
 
@@ -244,7 +250,7 @@ def test_a_binary_network_needs_no_gains():
 )
 def test_a_public_model_meets_the_tolerance_on_new_data(shared_data, name):
     path = shared_data / "onnx" / f"{name}.onnx"
-    size = read_model(path).input_size
+    size = read_model(path).graph.input_size
     design = neurogate.import_model(path, inputs_for(name, size, shared_data, 1500, seed=0))
     x = inputs_for(name, size, shared_data, 1500, seed=1)
     assert error_share(scores(design, x), run_onnxruntime(onnx.load(path), x)) <= 0.01

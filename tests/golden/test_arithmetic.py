@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from neurogate.golden.activations import SMOOTH, Activation
 from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Coding, Format
-from neurogate.golden.narrowing import Narrowing, Rounding, round_shift
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.rounding import Rounding, round_shift
 from neurogate.golden.sums import sum_format
 from neurogate.golden.tables import Table
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from neurogate.frontend.description import describe_circuit
 from neurogate.golden import storage
 from neurogate.golden.activations import ACTIVATIONS, Activation
-from neurogate.golden.circuit import scramble
-from neurogate.golden.circuit_behaviour import behaviour
+from neurogate.golden.behaviour import behaviour
+from neurogate.golden.noise import xorshift
 from neurogate.golden.design import Flag
 
 
@@ -127,7 +127,7 @@ def test_products_of_three_are_accurate():
 
 
 def test_scramble_gives_the_published_sequence():
-    assert scramble(np.array([2463534242])).tolist() == [723471715]
+    assert xorshift(np.array([2463534242])).tolist() == [723471715]
 
 
 def test_a_circuit_survives_its_file(tmp_path):

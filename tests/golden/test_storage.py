@@ -39,7 +39,7 @@ def test_files_of_format_1_still_open_and_give_the_same_results(kind):
     model, _ = storage.load(STORED / f"{kind}-1.ng")
     known = json.loads((STORED / f"{kind}-1.json").read_text())
     outcome = model.start().compute(np.array(known["samples"]), np.array(known["flags"]))
-    assert storage.kind_of(model) == kind
+    assert model.kind == kind
     assert outcome.codes.tolist() == known["results"]
 
 
@@ -60,8 +60,8 @@ def edited(path, change):
     [
         (lambda header: header.update(version=99), "version 99.*upgrade"),
         (lambda header: header.update(kind="os:system"), "damaged"),
-        (lambda header: header["model"]["layers"][0]["weights"].update(dtype="object"), "damaged"),
-        (lambda header: header["model"]["layers"].pop(0), "takes 4 inputs"),
+        (lambda header: header["model"]["nodes"][0]["biases"].update(dtype="object"), "damaged"),
+        (lambda header: header["model"]["nodes"].pop(0), "does not exist yet"),
     ],
 )
 def test_a_file_that_cannot_be_used_says_why(saved, change, message):

@@ -7,7 +7,8 @@ from amaranth.hdl import Shape, signed
 from neurogate.golden import sums
 from neurogate.golden.activations import SMOOTH, Activation
 from neurogate.golden.formats import Format
-from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 from neurogate.rtl.adder_tree import AdderTree
 from neurogate.rtl.narrow import Narrow

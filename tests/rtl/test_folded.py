@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from neurogate.golden.activations import ACTIVATIONS
 from neurogate.golden.errors import DoesNotFit
-from neurogate.golden.narrowing import Rounding
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
@@ -66,11 +66,11 @@ def test_compiled_simulation_is_exact(paired):
 
 def test_far_larger_weights_load_into_the_same_hardware_and_sum_exactly(paired):
     layers = [
-        replace(each, weights=np.full_like(each.weights, -128), shifts=each.shifts + 3)
+        each.with_weights(np.full_like(each.weights, -128), shifts=each.shifts + 3)
         for each in paired.model.layers
     ]
     wishes = Wishes("folded", settings=paired.settings)
-    extreme = make_plan(replace(paired.model, layers=tuple(layers)), PORTABLE, wishes)
+    extreme = make_plan(replace(paired.model, nodes=tuple(layers)), PORTABLE, wishes)
     assert extreme.hardware_id == paired.hardware_id
     assert extreme.contents_id != paired.contents_id
     assert_exact(extreme, "sim", 5_000)

@@ -8,7 +8,8 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 
 from neurogate.golden.errors import CheckFailed
 from neurogate.golden.formats import Format
-from neurogate.golden.narrowing import Narrowing, Rounding
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE
@@ -111,8 +112,8 @@ def prove_stream_rules(folder, dut, data, bits, cycles, *, holds=True):
 def passing_engine(wishes):
     network = random_network((1, 1), bits=2, activations=("linear",))
     zero = np.zeros(1, np.int64)
-    layer = replace(network.layers[0], weights=zero[:, None] + 1, biases=zero, shifts=zero)
-    return make_engine(make_plan(replace(network, layers=(layer,)), PORTABLE, wishes))
+    layer = network.layers[0].with_weights(zero[:, None] + 1, biases=zero, shifts=zero)
+    return make_engine(make_plan(replace(network, nodes=(layer,)), PORTABLE, wishes))
 
 
 def test_a_pipelined_component_keeps_the_stream_rules_and_one_that_never_waits_does_not(tmp_path):

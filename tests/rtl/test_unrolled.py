@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from neurogate.frontend.description import describe_circuit
 from neurogate.golden.activations import ACTIVATIONS, Activation
 from neurogate.golden.formats import Coding, Format
-from neurogate.golden.narrowing import Narrowing, Rounding
-from neurogate.golden.network import Layer, Network
+from neurogate.golden.graph import Graph
+from neurogate.golden.narrowing import Narrowing
+from neurogate.golden.nodes import Sum
+from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
@@ -32,9 +34,17 @@ def one_layer(weights, source, narrowing, *, biases=0, shift=0, table=None, **ne
     weights = np.array(weights)
     size = len(weights)
     fill = np.zeros(size, np.int64)
-    layer = Layer(weights, fill + biases, fill + shift, Format(16), narrowing, table=table)
+    layer = Sum.dense(
+        0,
+        weights,
+        Format(16),
+        biases=fill + biases,
+        shifts=fill + shift,
+        narrowing=narrowing,
+        table=table,
+    )
     inputs = Coding.uniform(source, weights.shape[1])
-    return Network(inputs, (layer,), Coding.uniform(layer.output, size), **network)
+    return Graph(inputs, (layer,), Coding.uniform(layer.output, size), **network)
 
 
 @settings(max_examples=30)
@@ -105,8 +115,8 @@ def test_a_layer_with_much_to_share_is_exact_at_one_result_per_clock():
 
 def test_a_constant_network_needs_no_adder():
     network = random_network((3, 2, 2), classifier=True)
-    first = replace(network.layers[0], weights=np.zeros((2, 3), np.int64))
-    plan = check(replace(network, layers=(first, network.layers[1])))
+    first = network.layers[0].with_weights(np.zeros((2, 3), np.int64))
+    plan = check(replace(network, nodes=(first, network.layers[1])))
     assert plan.summary()["adders"] == 0
 
 

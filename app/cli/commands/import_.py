@@ -8,11 +8,20 @@ from neurogate.cli import console, options
 
 
 @click.command()
-@click.argument("source", metavar="MODEL", help="An ONNX model or a TOML description.")
+@click.argument("source", metavar="MODEL", help="An ONNX or TFLite model, or a TOML description.")
 @options.design_output
 @options.calibrate
 @options.bits
 @options.tolerance
+@click.option("--board", metavar="BOARD", help="Find the best design that fits this board.")
+@click.option("--input", metavar="FORMAT", help="Take a sensor's own integers, such as u12 or s16.")
+@click.option("--labels", metavar="A,B,C", help="The classes, in the order of the outputs.")
+@click.option(
+    "--state",
+    metavar="INPUT:OUTPUT",
+    multiple=True,
+    help="That output is that input on the next step.",
+)
 @options.target
 @options.task
 @options.as_json

@@ -69,9 +69,7 @@ def _check_start(start: Path | None, output: Path) -> None:
 
 
 def _is_learner(path: Path) -> bool:
-    from neurogate.golden.storage import kind_of
-
-    return kind_of(neurogate.load(path).model) == "learner"
+    return neurogate.load(path).model.kind == "learner"
 
 
 def _print_curve(curve: list[float]) -> None:

@@ -1,0 +1,88 @@
+"""From a calibrated float graph to a design: the narrowest, or the best that fits a board."""
+
+import bisect
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from neurogate.boards.board import find_board
+from neurogate.frontend.quantise.calibration import Calibration
+from neurogate.frontend.quantise.quantiser import Quantised
+from neurogate.frontend.quantise.search import MIN_BITS, Search
+from neurogate.frontend.quantise.choose import choose_formats, report_of
+from neurogate.golden import progress
+from neurogate.golden.errors import DoesNotFit
+from neurogate.golden.files import PathLike
+from neurogate.golden.formats import MAX_BITS
+from neurogate.golden.graph import Graph
+from neurogate.plan.choose import make_plan
+from neurogate.plan.target import Target
+
+Quality = Callable[[Graph], dict[str, Any]]
+_COMPARED = ("error", "rms_error", "agreement", "accuracy", "r2")
+
+
+def target_of(board: PathLike | None) -> Target | None:
+    return None if board is None else find_board(board).target
+
+
+def fitted(
+    calibration: Calibration, bits: int | None, target: Target | None, quality: Quality
+) -> tuple[Graph, dict[str, Any]]:
+    """With a `target`, the report sets each figure beside that of a design with no such limit."""
+    model, precision = choose_formats(calibration, bits)
+    free = quality(model) | precision
+    if target is None:
+        return model, free
+    report = free
+    if misfit := _misfit(model, target):
+        if bits is not None:
+            raise misfit
+        with progress.task(f"Fitting the {target.name}"):
+            design = _best_that_fits(calibration, target, misfit)
+            model = design.model
+            report = quality(model) | report_of(
+                calibration.judges, design, calibration.judges.all(design)
+            )
+        logging.getLogger("neurogate").warning(
+            f"to fit the {target.name}, the formats are narrower than the tolerance asks: the "
+            f"largest error goes from {free['error']:.2%} to {report['error']:.2%} of an output's range"
+        )
+    cost = {f"{key}_with_no_board": free[key] for key in _COMPARED if key in free}
+    return model, report | {"board": target.name, "narrowed_to_fit": bool(misfit)} | cost
+
+
+def _misfit(model: Graph, target: Target) -> DoesNotFit | None:
+    try:
+        make_plan(model, target)
+    except DoesNotFit as error:
+        return error
+    return None
+
+
+def _best_that_fits(calibration: Calibration, target: Target, misfit: DoesNotFit) -> Quantised:
+    """The widest one width for all, and from there wider values or wider weights."""
+    search = Search(calibration.judges)
+
+    @cache
+    def design(bits: int, weight_bits: int) -> Quantised:
+        return search.quantise(search.uniform(bits, weight_bits))
+
+    def widest(candidate: Callable[[int], Quantised], least: int) -> int:
+        widths = range(least, MAX_BITS + 1)
+        misses = bisect.bisect_left(
+            widths, True, key=lambda b: bool(_misfit(candidate(b).model, target))
+        )
+        return least + misses - 1
+
+    both = widest(lambda bits: design(bits, bits), MIN_BITS)
+    if both < MIN_BITS:
+        raise DoesNotFit(
+            f"no width makes it fit, not even {MIN_BITS} bits. At its own widths, {misfit}"
+        )
+    options = [design(both, widest(lambda bits: design(both, bits), both))]
+    for weight_bits in range(both, max(both - 2, MIN_BITS - 1), -1):
+        bits = widest(lambda bits, w=weight_bits: design(bits, w), both)
+        options += [design(bits, weight_bits)] * (bits >= both)
+    return min(options, key=lambda option: calibration.judges.seen(option).rms_error)

@@ -1,0 +1,131 @@
+"""A model and its calibration data: read, checked against the model itself, and ready to quantise."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neurogate.frontend import cells
+from neurogate.frontend.data import Dataset, check_task, read_inputs
+from neurogate.frontend.float_graph import FloatGraph
+from neurogate.frontend.importers.labels import Labels, numbered, with_classes_of, with_labels
+from neurogate.frontend.importers.reading_check import check_answers, check_reading
+from neurogate.frontend.importers.source import Source
+from neurogate.frontend.quantise import stress
+from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows
+from neurogate.frontend.quantise.sensor import on_sensor_codes
+from neurogate.frontend.quantise.sharing import keeps_weights
+from neurogate.frontend.sources import Data, open_data
+from neurogate.frontend.table import Target
+from neurogate.golden import progress
+from neurogate.golden.errors import InputError
+from neurogate.golden.formats import Format
+
+_STAND_INS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    tolerance: float
+    target: Target = None
+    task: str | None = None
+    labels: Labels = None
+    input: Format | None = None
+
+
+def sample_shape(data: Data) -> tuple[int, ...]:
+    if data is None:
+        return ()
+    x = open_data(data)[0]
+    return x.shape[1:] or (1,) if isinstance(x, np.ndarray) else (len(x.names),)
+
+
+def needs_data(graph: FloatGraph) -> bool:
+    """A model does not if all that its weights read, and all those weights, lie on its own grids."""
+    topology = graph.topology
+    heavy = {k: [t for t in node.terms if not t.elementwise] for k, node in graph.sums.items()}
+    read = {k for terms in heavy.values() for t in terms for k in topology.origin_tensors(t.source)}
+    while inner := {k for k in read if k and k not in graph.sums}:  # pooling and products
+        sources = (source for k in inner for source in graph.nodes[k - 1].sources)
+        read = read - inner | {k for source in sources for k in topology.origin_tensors(source)}
+    whole = all(k == 0 or graph.sums[k].whole or not heavy[k] for k in read)
+    kept = all(keeps_weights(graph, graph.sums[k]) for k, terms in heavy.items() if terms)
+    return not (graph.input_grid and graph.on_grid and whole and kept)
+
+
+def calibrate(source: Source, data: Data, options: Options) -> tuple[Calibration, Dataset]:
+    check_task(options.task)
+    graph = with_labels(source.graph, options.labels)
+    measured = needs_data(graph)
+    if data is not None:
+        graph, samples = _with_data(graph, data, options)
+    elif graph.input_grid and not measured:
+        samples = Dataset(
+            stress.rows_on_grid(graph.input_grid, _STAND_INS, np.random.default_rng(0))
+        )
+        graph = with_classes_of(graph, samples, options.task)
+    else:
+        raise InputError(
+            f"formats are chosen from typical inputs: give --calibrate DATA, with "
+            f"{graph.input_size} values per sample{_leaked_inputs(graph)}"
+        )
+    checked = samples.x[affordable_rows(graph, samples.x)]
+    with progress.task("Checking the model"):
+        truth = source.run(checked) if source.run else None
+        if truth:
+            check_answers(truth, checked, graph.output_size, source.runtime)
+        unit = 1.0
+        if options.input:
+            graph, unit = on_sensor_codes(
+                graph, samples.x if data is not None else None, options.input
+            )
+            samples, checked = (
+                replace(samples, x=_counts(samples.x, unit, options.input)),
+                _counts(checked, unit, options.input),
+            )
+            run = source.run
+            source = replace(source, run=run and (lambda x: run(x * unit)))
+            truth = source.run(checked) if source.run else None
+        goal = Goal(options.tolerance, truth, source.step_noise * bool(truth), measured=measured)
+        calibration = Calibration(graph, checked, goal, survey=samples.x)
+        check_reading(
+            source, calibration, "calibration row {}" if data is not None else "random inputs"
+        )
+    return calibration, samples
+
+
+def _counts(x: np.ndarray, unit: float, format: Format) -> np.ndarray:
+    return np.rint(x / unit).clip(format.low, format.high)
+
+
+def _with_data(graph: FloatGraph, data: Data, options: Options) -> tuple[FloatGraph, Dataset]:
+    try:
+        samples = read_inputs(
+            data, graph.input_size, graph.columns, options.target, graph.labels, graph.input_shape
+        )
+    except InputError as error:
+        raise InputError(f"{error}{_leaked_inputs(graph)}") from error
+    if options.target is not None and samples.y is None:
+        raise InputError(f"the calibration data has no column '{options.target}'")
+    graph = replace(graph, columns=samples.columns, header=samples.header)
+    if options.labels is None or options.task == "regression":
+        graph = with_classes_of(graph, samples, options.task)
+    if graph.labels and samples.y is not None and samples.y.size == len(samples.y):
+        texts = cells.spell(samples.y.ravel())
+        places = cells.label_indices(texts, graph.labels)
+        # Data may number the classes that --labels names.
+        places = cells.label_indices(texts, numbered(graph)) if (places < 0).all() else places
+        samples = replace(
+            samples, y=np.where(places < 0, texts, np.array(graph.labels, object)[places])
+        )
+    return graph, samples
+
+
+def _leaked_inputs(graph: FloatGraph) -> str:
+    if len(graph.inputs) < 2 or graph.columns:
+        return ""
+    listed = ", ".join(f"'{port.name}' {port.shape}" for port in graph.inputs)
+    return (
+        f". The model has {len(graph.inputs)} inputs, which a row holds end to end: {listed}. Give "
+        "a state with --state. Keras 3 leaks the mean and variance of a Normalization layer as "
+        "inputs: fold those into the next layer, or export the model as TFLite"
+    )

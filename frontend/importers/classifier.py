@@ -1,0 +1,41 @@
+"""What follows a classifier's scores. The host and the engines do it, so it is no part of the graph."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from neurogate.frontend.importers.values import Operand, Value
+from neurogate.golden.design import Port
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities:
+    """The softmax of `scores` along their last axis; of a lone score, the logistic function."""
+
+    scores: Value
+    logarithms: bool = False
+    grid: tuple[float, float] = (1.0, 0.0)
+    """The scale and the zero point that the model has put them on."""
+    labels: tuple[Any, ...] = ()
+    tensor: str | int = ""
+    """The last plain tensor that holds them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Winner:
+    of: Value | Probabilities
+    tensor: str | int = ""
+    """The tensor that holds what it is picked from."""
+    labels: tuple[Any, ...] = ()
+
+
+def scores_of(result: Operand | Probabilities) -> Operand:
+    return result.scores if isinstance(result, Probabilities) else result
+
+
+def port_of(result: Operand | Probabilities, name: str) -> Port:
+    shape = scores_of(result).shape
+    return Port(name, tuple(shape[shape[:1] == (1,) :]) or (1,), isinstance(result, Probabilities))
+
+
+def has_one_winner(ports: tuple[Port, ...]) -> bool:
+    return len(ports) == 1 and ports[0].softmax and ports[0].size == ports[0].shape[-1]

@@ -1,1 +1,0 @@
-"""Choosing formats: from a floating-point network to integers that stay close to it."""
