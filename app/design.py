@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from neurogate.golden import files, storage
+from neurogate.common import files
+from neurogate.common.files import PathLike
+from neurogate.golden import storage
 from neurogate.golden.design import Model
-from neurogate.golden.files import PathLike
 
 
 class _Verb:

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike, atomic_file
 from neurogate.golden.design import Model
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, atomic_file
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.layers import layer_tensors

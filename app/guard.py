@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from neurogate.golden import files
+from neurogate.common import files
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common import progress
+from neurogate.common.files import PathLike
 from neurogate.frontend import storing
 from neurogate.frontend.dominance import Reduction
 from neurogate.frontend.problems import Problem
-from neurogate.golden import progress
-from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.hopfield import Hopfield
 from neurogate.plots import drawing

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neurogate.golden.errors import InputError, missing_extra
-from neurogate.golden.files import PathLike, atomic_file
+from neurogate.common.errors import InputError, missing_extra
+from neurogate.common.files import PathLike, atomic_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

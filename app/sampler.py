@@ -5,8 +5,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from neurogate.common.errors import InputError, missing_extra
 from neurogate.frontend.problems import Problem
-from neurogate.golden.errors import InputError, missing_extra
 from neurogate.golden.hopfield import check_size
 from neurogate.verbs.hardware import Hardware
 from neurogate.verbs.solve import solve

@@ -12,12 +12,12 @@ import numpy as np
 import neurogate
 from benchmarks.common import parser, report
 from neurogate.boards.chip import Chip
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
+from neurogate.common.yowasp import run_yosys
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE
 from neurogate.rtl.ports import make_engine
-from neurogate.rtl.tools import run_yosys
 from neurogate.sim import harness
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.verify import verify_chip

@@ -6,8 +6,8 @@ from multiprocessing import Pool
 import numpy as np
 
 from benchmarks.common import parser, report
+from neurogate.common.errors import CheckFailed
 from neurogate.golden.activations import ACTIVATIONS
-from neurogate.golden.errors import CheckFailed
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Plan, Wishes

@@ -20,7 +20,7 @@ from neurogate.golden.graph import Graph
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.rtl.ports import make_engine
-from neurogate.rtl.tools import to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
 

@@ -13,8 +13,8 @@ from neurogate.boards.families import family_of
 from neurogate.boards.families.family import Clock
 from neurogate.boards.link import protocol
 from neurogate.boards.link.image import flash_image
-from neurogate.golden import progress
-from neurogate.golden.errors import CheckFailed, DoesNotFit, InputError
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import Resources
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from neurogate.boards.devices import DEVICES
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
-from neurogate.golden.toml_files import read_toml
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
+from neurogate.common.toml_files import read_toml
 from neurogate.plan.target import Resources, Target
 
 LINK_PINS = ("clock", "rx", "tx")

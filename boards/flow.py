@@ -12,10 +12,10 @@ from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
 from neurogate.boards.routing import RoutingWatch
 from neurogate.boards.timing import TimedPath, TimingGraph
-from neurogate.golden.errors import CheckFailed, missing_extra
+from neurogate.common.errors import CheckFailed, missing_extra
+from neurogate.common.yowasp import run_tool, run_yosys
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import ROOMY_SHARE, Resources
-from neurogate.rtl.tools import run_tool, run_yosys
 
 NETLIST = "top.json"
 _KEPT_PATHS = 200

@@ -15,8 +15,8 @@ from neurogate.boards.link.port import another_design, identify
 from neurogate.boards.link.protocol import Identity
 from neurogate.boards.link.session import LinkError, Session, Silent, Wire
 from neurogate.boards.self_test import tested_chip
+from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.design import Model
-from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE

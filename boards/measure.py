@@ -15,7 +15,7 @@ from neurogate.boards.families import family_of
 from neurogate.boards.pins import pins_of
 from neurogate.boards.timing import TimedPath
 from neurogate.plan.target import Resources
-from neurogate.rtl.tools import to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 
 
 @dataclass(frozen=True)

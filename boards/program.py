@@ -9,8 +9,8 @@ from pathlib import Path
 from neurogate.boards import host
 from neurogate.boards.board import Board
 from neurogate.boards.link.session import LinkError
-from neurogate.golden import progress
-from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, InputError
 from neurogate.plan.plan import Plan, Wishes
 
 START_SECONDS = 5

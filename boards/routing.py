@@ -3,7 +3,7 @@
 import math
 import re
 
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
 
 _ARCS = re.compile(r"Info: Routing (\d+) arcs")
 _STEP = re.compile(r"Info: +(\d+) \|[ \d]+\|[ \d]+\| +(\d+)\|")

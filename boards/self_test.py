@@ -9,7 +9,7 @@ from neurogate.boards.link import protocol
 from neurogate.boards.link.port import LinkPort, loaded_chip
 from neurogate.boards.link.protocol import Identity
 from neurogate.boards.link.session import Session
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
 from neurogate.golden.formats import Codes
 from neurogate.plan.plan import Plan
 from neurogate.plan.trial import Trial

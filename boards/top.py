@@ -11,7 +11,7 @@ from neurogate.boards.primitives import primitives_for
 from neurogate.boards.system import System
 from neurogate.plan.plan import Plan
 from neurogate.rtl.pipeline import delay
-from neurogate.rtl.tools import to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 
 FLASH_OFFSET = 0x20000
 """Past the bitstream of a UP5K, the only chip with memory that a bitstream cannot fill."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 
 BREAK = "\0"

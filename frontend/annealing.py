@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurogate.common import progress
+from neurogate.common.errors import InputError
 from neurogate.frontend.dominance import Reduction, common_step
 from neurogate.frontend.problems import Problem
-from neurogate.golden import progress
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
 from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet, check_bits, weight_format
 from neurogate.golden.hopfield_schedule import Schedule

@@ -7,11 +7,11 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import amounts, cells
 from neurogate.frontend.table import Schema, Table, listing, positional_names
 from neurogate.frontend.targets import find_targets, holds_classes, target_names, usual_targets
 from neurogate.golden.design import Column
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 
 MAX_CATEGORIES = 64

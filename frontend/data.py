@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
 from neurogate.frontend.columns import (
     MAX_CATEGORIES,
@@ -21,7 +22,6 @@ from neurogate.frontend.sources import Data, open_data
 from neurogate.frontend.table import Schema, Table, Target, from_columns, positional_names
 from neurogate.frontend.targets import find_targets, guess_target, read_targets, usual_targets
 from neurogate.golden.design import Column, Model, Port
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
 from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import NeurogateError
+from neurogate.common.files import PathLike
+from neurogate.common.toml_files import read_toml
 from neurogate.frontend.circuits.choose import choose_formats
 from neurogate.frontend.circuits.formats import DEFAULT_BITS, MAX_SIGNAL_BITS
 from neurogate.frontend.circuits.real import RealCircuit, RealLayer
 from neurogate.frontend.description_sections import Section, suggest
 from neurogate.golden.activations import ACTIVATIONS, PARAMETER_NAMES, Activation
-from neurogate.golden.errors import NeurogateError
-from neurogate.golden.files import PathLike
 from neurogate.golden.graph import Graph
 from neurogate.golden.groups import DYNAMICS, Dynamics
 from neurogate.golden.nodes import MAX_DELAYED_VALUES
-from neurogate.golden.toml_files import read_toml
 
 MAX_SIGNALS = 4096
 MAX_FILE_KIB = 2**14

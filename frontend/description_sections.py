@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.golden.formats import Reals
 
 _LARGEST = 1e12  # with the smallest, it keeps every scale well inside floating point

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from neurogate.common import progress
 from neurogate.frontend.dominance import Reduction
 from neurogate.frontend.problems import Problem
-from neurogate.golden import progress
 from neurogate.golden.formats import Codes, Reals
 
 _BATCH_VALUES = 1 << 16

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError, missing_extra
+from neurogate.common.files import reading
 from neurogate.frontend import cells
 from neurogate.frontend.data import read_inputs
 from neurogate.frontend.sources import Data, open_data
 from neurogate.frontend.table import Schema, Table
 from neurogate.golden.design import Column
-from neurogate.golden.errors import InputError, missing_extra
-from neurogate.golden.files import reading
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import MAX_NEURONS, Hopfield, binary, check_size
 

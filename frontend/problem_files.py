@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import amounts
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import MAX_NEURONS
 

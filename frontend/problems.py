@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike, reading
 from neurogate.frontend.problem_files import read_matrix
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, reading
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import check_size
 

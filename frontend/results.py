@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike, atomic_file, claim
 from neurogate.frontend import cells
 from neurogate.golden.design import Answers
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, atomic_file, claim
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import reading
 from neurogate.frontend.table import Schema, Table, check_size, from_columns
 from neurogate.frontend.table_files import read_csv, read_parquet
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import reading
 
 Data = Any
 """A file's path, an array, a data frame, a dict of columns, or a pair `(x, y)` of such."""

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden import progress
-from neurogate.golden.errors import InputError
+from neurogate.common import progress
+from neurogate.common.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
 
 MAX_PATTERNS = 4096

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import amounts, cells
 from neurogate.frontend.amounts import BREAK, Numbers
 from neurogate.golden.design import Column
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 
 MAX_BYTES = 2**32

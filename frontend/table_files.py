@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import amounts
 from neurogate.frontend.table import Schema, Table, check_size, from_columns
 from neurogate.frontend.table_layout import Layout, Row, is_comment
-from neurogate.golden.errors import InputError
 
 _MAX_LINE = 2**24
 _PADDING = re.compile(r'(?<!")" +(?=[,;|\t\n])')

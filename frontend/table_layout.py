@@ -8,11 +8,11 @@ from statistics import mode
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import amounts, cells
 from neurogate.frontend.amounts import BREAK, is_amount, is_number, lone_number
 from neurogate.frontend.columns import IDENTIFIER
 from neurogate.frontend.table import Schema, Table, listing, loose
-from neurogate.golden.errors import InputError
 
 Row = list[str]
 

@@ -5,9 +5,9 @@ import logging
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
 from neurogate.frontend.table import Table, Target, listing
-from neurogate.golden.errors import InputError
 
 _USUAL = ("label", "target", "class", "y")
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.golden.rounding import Rounding, round_reals
 
 Codes = NDArray[np.int64]

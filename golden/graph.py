@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.golden import layers
 from neurogate.golden.activations import Activation
 from neurogate.golden.behaviour import behaviour
@@ -19,7 +20,6 @@ from neurogate.golden.design import (
     describe_coding,
     label_types,
 )
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Codes, Coding, Format, Reals
 from neurogate.golden.limits import tensor_limits
 from neurogate.golden.nodes import Limits, Node, Sum

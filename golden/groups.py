@@ -6,9 +6,9 @@ from itertools import groupby
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.golden.activations import Activation
 from neurogate.golden.design import Column, Port
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Coding, Format
 from neurogate.golden.graph import Graph, indexed
 from neurogate.golden.narrowing import Narrowing

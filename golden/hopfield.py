@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Answers, Column, Flag, Model
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Codes, Coding, Format, Reals
 from neurogate.golden.hopfield_schedule import MAX_SWEEPS, Schedule
 

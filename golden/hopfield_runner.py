@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden import progress
+from neurogate.common import progress
 from neurogate.golden.design import Flag, Outcome
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import (

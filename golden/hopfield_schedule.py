@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.golden.formats import Codes
 from neurogate.golden.noise import noise
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Answers, Column, Flag, Model
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Coding, Format
 from neurogate.golden.graph import Graph
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.rounding import Rounding, round_shift
 

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Codes, Format
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.noise import XORSHIFT_BITS

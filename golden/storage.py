@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike, atomic_file, reading
 from neurogate.golden import format1, schema
 from neurogate.golden.design import Model
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, atomic_file, reading
 
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**30

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Codes, Format
 from neurogate.golden.rounding import round_shift
 

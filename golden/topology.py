@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.golden.formats import Codes
 from neurogate.golden.nodes import Delay, Multiplied, Node, View, Weighted
 

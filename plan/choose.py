@@ -5,8 +5,8 @@ from contextlib import suppress
 from importlib import import_module
 from itertools import islice
 
+from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.design import Model
-from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.golden.graph import Graph
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE, Target

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Model, Outcome, Runner
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
 from neurogate.plan.layout import Layout, Region, index_bits
 from neurogate.plan.target import Resources, Target

@@ -11,7 +11,7 @@ from amaranth.hdl import ClockDomain, Module
 from amaranth.sim import Simulator
 
 from neurogate.boards.chip import Stalls
-from neurogate.golden import progress
+from neurogate.common import progress
 from neurogate.golden.formats import Codes
 from neurogate.plan.layout import Bytes, Words
 from neurogate.plan.plan import Plan

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from neurogate.boards.board import Board
 from neurogate.boards.chip import Chip
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Model, Runner
-from neurogate.golden.errors import InputError
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.plan.target import PORTABLE

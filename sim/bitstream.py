@@ -10,10 +10,10 @@ from neurogate.boards.board import Board
 from neurogate.boards.chip import Chip
 from neurogate.boards.pins import pins_of
 from neurogate.boards.top import RESET_CYCLES
-from neurogate.golden import progress
-from neurogate.golden.errors import CheckFailed, InputError
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, InputError
+from neurogate.common.yowasp import run_tool
 from neurogate.plan.plan import Plan
-from neurogate.rtl.tools import run_tool
 from neurogate.sim.cells import expand_cells
 from neurogate.sim.gates import gate_sources
 from neurogate.sim.virtual import VirtualWire, wire_chip

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from neurogate.boards.chip import Stalls
-from neurogate.golden import progress
+from neurogate.common import progress
 from neurogate.golden.formats import Codes
 from neurogate.plan.layout import Bytes, Words
 from neurogate.plan.plan import Plan

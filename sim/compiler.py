@@ -13,10 +13,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from neurogate.golden import progress
-from neurogate.golden.errors import CheckFailed, InputError
-from neurogate.rtl.programs import run_program
-from neurogate.rtl.tools import cache_folder, run_yosys, yosys_share
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, InputError
+from neurogate.common.programs import run_program
+from neurogate.common.yowasp import cache_folder, run_yosys, yosys_share
 from neurogate.sim.pieces import in_pieces
 from neurogate.sim.wide import narrowed
 

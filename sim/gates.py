@@ -8,8 +8,8 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from neurogate.golden.errors import CheckFailed
-from neurogate.rtl.tools import run_yosys
+from neurogate.common.errors import CheckFailed
+from neurogate.common.yowasp import run_yosys
 
 Bit = int | str
 """A net's number in yosys's JSON, or a constant's text."""

@@ -4,9 +4,9 @@ from typing import Any
 
 from amaranth.hdl import ClockDomain, Module, Signal
 
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
 from neurogate.rtl.ports import EngineBase
-from neurogate.rtl.tools import to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 
 BUS_PATIENCE = 10_000
 SETTLE_CYCLES = 8

@@ -6,8 +6,8 @@ from pathlib import Path
 from neurogate.boards import flow
 from neurogate.boards.board import Board
 from neurogate.boards.primitives import primitives_for
-from neurogate.golden import progress
-from neurogate.golden.errors import DoesNotFit
+from neurogate.common import progress
+from neurogate.common.errors import DoesNotFit
 from neurogate.plan.plan import Plan
 from neurogate.rtl.ports import make_engine
 from neurogate.sim import harness

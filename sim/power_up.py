@@ -6,10 +6,10 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import CheckFailed
+from neurogate.common.progress import task
 from neurogate.golden.design import Outcome
-from neurogate.golden.errors import CheckFailed
 from neurogate.golden.formats import Codes
-from neurogate.golden.progress import task
 from neurogate.plan.plan import Plan
 from neurogate.sim import harness
 

@@ -19,11 +19,11 @@ from neurogate.boards.link.session import Session
 from neurogate.boards.self_test import tested_chip
 from neurogate.boards.system import System
 from neurogate.boards.top import FLASH_OFFSET, boots_from_flash
-from neurogate.golden.errors import CheckFailed
-from neurogate.golden.progress import task
+from neurogate.common.errors import CheckFailed
+from neurogate.common.progress import task
 from neurogate.plan.plan import Plan
 from neurogate.rtl import blank
-from neurogate.rtl.tools import to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 from neurogate.sim.compiler import compile_simulator
 
 _BOOT_CYCLES, _BOOT_CYCLES_PER_BYTE = 500_000, 1000

@@ -8,9 +8,8 @@ from importlib import import_module
 import click
 
 from neurogate.cli import console
-from neurogate.golden import files
-from neurogate.golden.errors import InputError, NeurogateError
-from neurogate.rtl import programs
+from neurogate.common import files, programs
+from neurogate.common.errors import InputError, NeurogateError
 
 _ORDER = "demo train import learn store solve info run verify verilog build faults explore boards"
 _INTERRUPTED = 128 + signal.SIGINT

@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neurogate.golden import progress
+from neurogate.common import progress
 from neurogate.words import in_percent, text
 
 if TYPE_CHECKING:

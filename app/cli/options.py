@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from neurogate.cli import values
-from neurogate.golden.files import folder_to_write
+from neurogate.common.files import folder_to_write
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import claim
+from neurogate.common.errors import InputError
+from neurogate.common.files import claim
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".npy", ".npz", ".qubo")
 _MODEL_SUFFIXES = (".onnx", ".tflite", ".toml")

@@ -6,10 +6,10 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from neurogate import plots
+from neurogate.common.files import PathLike, atomic_file
+from neurogate.common.folders import atomic_folder, check_folder, is_ours
 from neurogate.design import Design
 from neurogate.exploring.trials import Choice, Study, Trial
-from neurogate.golden.files import PathLike, atomic_file
-from neurogate.golden.folders import atomic_folder, check_folder, is_ours
 from neurogate.plan.plan import digest
 
 _TABLE, _PLOT = "results.csv", "results.png"

@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Generator
 
+from neurogate.common.errors import CheckFailed, InputError, missing_extra
 from neurogate.exploring.trials import Result, Study, Trial, run_trial
-from neurogate.golden.errors import CheckFailed, InputError, missing_extra
 
 PATIENCE_SECONDS = 20
 

@@ -16,10 +16,10 @@ from neurogate.boards.families import family_of
 from neurogate.boards.families.family import Clock
 from neurogate.boards.host import link_samples_per_second
 from neurogate.boards.program import check_programmed, loader_command, program_board
-from neurogate.golden import progress
-from neurogate.golden.errors import CheckFailed, DoesNotFit, InputError
-from neurogate.golden.files import PathLike
-from neurogate.golden.folders import atomic_folder, check_folder
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
+from neurogate.common.files import PathLike
+from neurogate.common.folders import atomic_folder, check_folder
 from neurogate.guard import guarded
 from neurogate.page import build_page
 from neurogate.plan.choose import smaller_plan

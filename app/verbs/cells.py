@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from neurogate.golden.errors import DoesNotFit, InputError
-from neurogate.golden.files import PathLike, reading
-from neurogate.golden.progress import task
+from neurogate.common.errors import DoesNotFit, InputError
+from neurogate.common.files import PathLike, reading
+from neurogate.common.progress import task
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export import cells
 from neurogate.rtl.export.bundle import Bundle

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurogate.golden.errors import CheckFailed
-from neurogate.golden.files import PathLike
-from neurogate.golden.folders import atomic_folder, check_folder
+from neurogate.common.errors import CheckFailed
+from neurogate.common.files import PathLike
+from neurogate.common.folders import atomic_folder, check_folder
 from neurogate.guard import guarded
 from neurogate.verbs.hardware import Hardware, plan_hardware
 

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from neurogate.boards.board import find_board
+from neurogate.common import progress
+from neurogate.common.errors import DoesNotFit, InputError
+from neurogate.common.files import PathLike
 from neurogate.exploring import workers
 from neurogate.exploring.folder import Folder
 from neurogate.exploring.trials import Choice, Study, Trial, unbeaten
@@ -20,10 +23,7 @@ from neurogate.frontend.importers.model import MODEL_SUFFIXES, read_model
 from neurogate.frontend.quantise.choose import DEFAULT_TOLERANCE, check_precision
 from neurogate.frontend.sources import Data
 from neurogate.frontend.targets import Target
-from neurogate.golden import progress
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import DoesNotFit, InputError
-from neurogate.golden.files import PathLike
 from neurogate.guard import guarded
 from neurogate.verbs.train import hidden_sizes
 

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from neurogate import plots
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, InputError
+from neurogate.common.files import PathLike
 from neurogate.frontend.data import Dataset, read_samples
 from neurogate.frontend.faults.campaign import Point, most_critical, run_campaign, sample_of_trials
 from neurogate.frontend.faults.memory import MemorySubject
@@ -14,10 +17,7 @@ from neurogate.frontend.faults.network import NetworkSubject
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject
 from neurogate.frontend.patterns import read_probes
 from neurogate.frontend.sources import Data
-from neurogate.golden import progress
 from neurogate.golden.design import Model
-from neurogate.golden.errors import CheckFailed, InputError
-from neurogate.golden.files import PathLike
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
 from neurogate.guard import guarded

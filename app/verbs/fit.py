@@ -7,13 +7,13 @@ from functools import cache
 from typing import Any
 
 from neurogate.boards.board import find_board
+from neurogate.common import progress
+from neurogate.common.errors import DoesNotFit
+from neurogate.common.files import PathLike
 from neurogate.frontend.quantise.calibration import Calibration
+from neurogate.frontend.quantise.choose import choose_formats, report_of
 from neurogate.frontend.quantise.quantiser import Quantised
 from neurogate.frontend.quantise.search import MIN_BITS, Search
-from neurogate.frontend.quantise.choose import choose_formats, report_of
-from neurogate.golden import progress
-from neurogate.golden.errors import DoesNotFit
-from neurogate.golden.files import PathLike
 from neurogate.golden.formats import MAX_BITS
 from neurogate.golden.graph import Graph
 from neurogate.plan.choose import make_plan

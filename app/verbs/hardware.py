@@ -3,8 +3,8 @@
 from typing import Literal, TypedDict, Unpack
 
 from neurogate.boards.board import Board, find_board
+from neurogate.common.files import PathLike
 from neurogate.golden.design import Model
-from neurogate.golden.files import PathLike
 from neurogate.plan.plan import Plan, Wishes
 from neurogate.sim.backends import plan_for
 

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
 from neurogate.design import Design
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.importers import calibrate as calibrating
@@ -17,8 +19,6 @@ from neurogate.frontend.quantise.sensor import read_format
 from neurogate.frontend.sources import Data
 from neurogate.frontend.table import Target
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
 from neurogate.guard import guarded
 from neurogate.plan import target as chips
 from neurogate.verbs.fit import fitted, target_of

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Unpack
 
 from neurogate.boards.board import BOARDS
+from neurogate.common.errors import DoesNotFit
+from neurogate.common.files import PathLike
 from neurogate.golden.design import Model
-from neurogate.golden.errors import DoesNotFit
-from neurogate.golden.files import PathLike
 from neurogate.guard import guarded
 from neurogate.plan.choose import choose_engine, make_plan
 from neurogate.plan.plan import Wishes

@@ -11,6 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from neurogate import plots
 from neurogate.boards.chip import Chip
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, InputError
+from neurogate.common.files import PathLike
 from neurogate.design import Design
 from neurogate.frontend import quality
 from neurogate.frontend.data import Dataset
@@ -21,10 +24,7 @@ from neurogate.frontend.learning.formats import real_layers, sample_codes
 from neurogate.frontend.learning.ranges import check_ranges
 from neurogate.frontend.sources import Data
 from neurogate.frontend.table import Target
-from neurogate.golden import progress
 from neurogate.golden.design import Flag
-from neurogate.golden.errors import CheckFailed, InputError
-from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes
 from neurogate.golden.learner import ONE, RATE_FRACTION, Learner, Rule, rate_code
 from neurogate.golden.learning import LearningOutcome

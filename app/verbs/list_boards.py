@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from neurogate.boards.board import BOARDS, find_board
-from neurogate.golden.files import PathLike
+from neurogate.common.files import PathLike
 
 
 def list_boards(*boards: PathLike) -> list[dict[str, Any]]:

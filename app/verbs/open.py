@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Flag, Model, Runner
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.golden import progress
+from neurogate.common import progress
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
 from neurogate.golden.design import Model, Outcome, Runner
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Reals
 from neurogate.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options

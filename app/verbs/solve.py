@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from neurogate.boards.board import BOARDS
 from neurogate.boards.chip import Chip
 from neurogate.boards.host import load_seconds
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
 from neurogate.design import Design
 from neurogate.frontend.annealing import annealer
 from neurogate.frontend.dominance import Reduction
 from neurogate.frontend.finishing import finish
 from neurogate.frontend.problems import Problem, read_problem
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.hopfield import MAX_READS, binary
 from neurogate.guard import guarded

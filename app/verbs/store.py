@@ -6,13 +6,13 @@ from typing import Unpack
 
 import numpy as np
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
 from neurogate.design import Design
 from neurogate.frontend import storing
 from neurogate.frontend.patterns import read_patterns, read_probes
 from neurogate.frontend.sources import Data
 from neurogate.golden.design import Flag
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.hopfield import Hopfield, alphabet, check_bits, weight_format
 from neurogate.guard import guarded

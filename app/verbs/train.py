@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neurogate.common.errors import InputError
 from neurogate.design import Design
 from neurogate.frontend.data import Dataset, read_training
 from neurogate.frontend.float_graph import FloatGraph
@@ -25,7 +26,6 @@ from neurogate.frontend.training.plain import (
 )
 from neurogate.frontend.wild import without_wild_rows
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import InputError
 from neurogate.guard import guarded
 from neurogate.verbs.fit import fitted
 

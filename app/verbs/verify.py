@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from neurogate.common.errors import CheckFailed
+from neurogate.common.files import PathLike, atomic_file
 from neurogate.golden.design import Flag
-from neurogate.golden.errors import CheckFailed
-from neurogate.golden.files import PathLike, atomic_file
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import Learner

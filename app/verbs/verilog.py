@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from neurogate.boards.primitives import ChipPrimitives
-from neurogate.golden.files import PathLike
-from neurogate.golden.progress import task
+from neurogate.common.files import PathLike
+from neurogate.common.progress import task
 from neurogate.guard import guarded
 from neurogate.rtl.export.bundle import DEFAULT_NAME, Bundle
 from neurogate.verbs.hardware import Hardware, plan_hardware

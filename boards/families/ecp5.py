@@ -24,9 +24,9 @@ from neurogate.boards.families.family import (
     widen,
 )
 from neurogate.boards.pins import PULLED_UP
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
+from neurogate.common.yowasp import run_tool
 from neurogate.plan.target import DspMode, Resources
-from neurogate.rtl.tools import run_tool
 
 _OFF, _ON = Const(0, 1), Const(1, 1)
 _MANY_BLOCKS = 150

@@ -21,9 +21,9 @@ from neurogate.boards.families.family import (
 )
 from neurogate.boards.pins import PULLED_UP
 from neurogate.boards.timing import Registered
+from neurogate.common.yowasp import run_tool
 from neurogate.plan.layout import ceil_div
 from neurogate.plan.target import DspMode, Resources
-from neurogate.rtl.tools import run_tool
 
 _OFF, _ON = Const(0, 1), Const(1, 1)
 _REGISTERS = ("AREG", "BREG", "OUT_REG")

@@ -20,9 +20,9 @@ from neurogate.boards.families.family import (
 )
 from neurogate.boards.pins import PULLED_UP, pins_of
 from neurogate.boards.timing import Registered
+from neurogate.common.yowasp import run_tool
 from neurogate.plan.layout import index_bits
 from neurogate.plan.target import DspMode, Resources
-from neurogate.rtl.tools import run_tool
 
 _PRODUCT_REGISTERS = {
     8: ("TOP_8x8_MULT_REG", "BOT_8x8_MULT_REG", "PIPELINE_16x16_MULT_REG1"),

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from neurogate.boards.link.receiver import BITS
 from neurogate.boards.link.steps import flag, pulse
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.rtl.pipeline import delay
 
 WAKE, READ = 0xAB, 0x03

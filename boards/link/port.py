@@ -10,8 +10,8 @@ from neurogate.boards.chip import Chip, Stalls
 from neurogate.boards.link import protocol
 from neurogate.boards.link.protocol import Identity, Op
 from neurogate.boards.link.session import LinkError, Session
+from neurogate.common.progress import task
 from neurogate.golden.design import Flag
-from neurogate.golden.progress import task
 from neurogate.plan.layout import Bytes, Words
 from neurogate.plan.plan import Plan
 

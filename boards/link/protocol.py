@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.plan.choose import ENGINES
 from neurogate.plan.layout import WORD_BITS, Bytes, Words
 from neurogate.plan.memory import RamShape

@@ -5,8 +5,8 @@ from typing import Protocol
 
 from neurogate.boards.link import protocol
 from neurogate.boards.link.protocol import Control, Reply
-from neurogate.golden.errors import CheckFailed
-from neurogate.golden.progress import Advance
+from neurogate.common.errors import CheckFailed
+from neurogate.common.progress import Advance
 
 _ROUND_TRIP_BYTES = 500
 """A full request, the end of one reply and the whole of the next."""

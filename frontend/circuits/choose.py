@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import CheckFailed
 from neurogate.frontend.circuits.comparison import Difference, Trial
 from neurogate.frontend.circuits.formats import Quantised, quantise
 from neurogate.frontend.circuits.linear import Linearised, unstable_layers
 from neurogate.frontend.circuits.ranges import with_ranges
 from neurogate.frontend.circuits.real import RealCircuit
-from neurogate.golden.errors import CheckFailed
 from neurogate.golden.graph import Graph
 
 TOLERANCE = 0.001

@@ -10,13 +10,13 @@ from itertools import accumulate, count
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.circuits.linear import Gains, steepest
 from neurogate.frontend.circuits.ranges import grid, signal_peaks, span, steep_span, without_offsets
 from neurogate.frontend.circuits.real import Interval, RealCircuit, RealLayer
 from neurogate.frontend.circuits.sums import BIT, Placed, connect, dyadic, too_wide
 from neurogate.golden.activations import Activation
 from neurogate.golden.design import Column
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Coding, Format, Reals
 from neurogate.golden.graph import Graph
 from neurogate.golden.groups import Group, circuit_graph

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.circuits.real import Interval, RealCircuit, RealLayer
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 
 _LEAST_SPAN = 2.0**-40  # of a range's distance from zero; floating point blurs a narrower one

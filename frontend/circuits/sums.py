@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.circuits.ranges import grid
 from neurogate.frontend.circuits.real import RealLayer
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Format, Reals
 from neurogate.golden.groups import Group, ProductTerm
 from neurogate.golden.narrowing import Narrowing

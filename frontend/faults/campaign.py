@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurogate.common import progress
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject
-from neurogate.golden import progress
 from neurogate.golden.design import Model
 from neurogate.golden.formats import Codes
 

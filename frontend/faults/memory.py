@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject, flip_bits
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import RESULT_STATE, SAMPLE_STATE, Hopfield
 

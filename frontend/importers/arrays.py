@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import InputError
 from neurogate.golden.rounding import Rounding
 
 _KEYS = ("weights", "bias", "activation", "shift", "clip")

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neurogate.common import progress
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
 from neurogate.frontend.data import Dataset, check_task, read_inputs
 from neurogate.frontend.float_graph import FloatGraph
@@ -16,8 +18,6 @@ from neurogate.frontend.quantise.sensor import on_sensor_codes
 from neurogate.frontend.quantise.sharing import keeps_weights
 from neurogate.frontend.sources import Data, open_data
 from neurogate.frontend.table import Target
-from neurogate.golden import progress
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Format
 
 _STAND_INS = 200

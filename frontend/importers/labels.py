@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.float_graph import FloatGraph
-from neurogate.golden.errors import InputError
 
 Labels = str | Sequence[object] | None
 """The classes' names in the order of the outputs, perhaps as one text with commas."""

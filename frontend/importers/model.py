@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import reading
 from neurogate.frontend.importers.arrays import read_weights
 from neurogate.frontend.importers.source import Source, States
 from neurogate.frontend.sources import open_data
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import reading
 
 MODEL_SUFFIXES = (".onnx", ".tflite")
 _UNSAFE = (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".h5", ".keras", ".pb")

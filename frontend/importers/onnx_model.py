@@ -12,6 +12,8 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, inliner
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import reading
 from neurogate.frontend import cells
 from neurogate.frontend.importers import onnx_quantised
 from neurogate.frontend.importers.assemble import assemble
@@ -30,8 +32,6 @@ from neurogate.frontend.importers.recurrent import State
 from neurogate.frontend.importers.source import Source, States, pair_states, refusal
 from neurogate.frontend.importers.values import Draft, Value, constant
 from neurogate.golden.design import Column, Port
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import reading
 from neurogate.golden.formats import MAX_BITS, Coding, Format
 from neurogate.golden.rounding import Rounding
 

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.qonnx_reference import in_standard_operators
 from neurogate.frontend.importers.source import split_rows
-from neurogate.golden.errors import InputError
 
 Session = Callable[[list[str], dict[str, NDArray]], Any]
 _BATCH_VALUES = 2**16

@@ -10,6 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.importers import (
     onnx_classifier,
     onnx_operators,
@@ -19,7 +20,6 @@ from neurogate.frontend.importers import (
 from neurogate.frontend.importers.classifier import Probabilities, Winner
 from neurogate.frontend.importers.onnx_operators import Operation
 from neurogate.frontend.importers.values import Draft, Unsupported, Value
-from neurogate.golden.errors import InputError
 
 OPERATORS = (
     onnx_operators.OPERATORS

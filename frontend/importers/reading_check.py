@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.source import Source
 from neurogate.frontend.quantise.calibration import Calibration
 from neurogate.frontend.quantise.fidelity import Judge
-from neurogate.golden.errors import InputError
 
 _LEAST_DIFFERENCE = 1e-3  # of an output's range; less may be the model's own single precision
 _UNUSUAL_ROWS = 300

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.assemble import assemble
@@ -19,7 +20,6 @@ from neurogate.frontend.importers.layers import dense
 from neurogate.frontend.importers.source import Source
 from neurogate.frontend.importers.values import Draft, Value, rearranged
 from neurogate.golden.design import Column
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Reals
 
 _ACTIVATIONS = {"relu": "Relu", "logistic": "Sigmoid", "tanh": "Tanh", "exp": "Exp"}

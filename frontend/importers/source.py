@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.float_graph import FloatGraph, Truth
-from neurogate.golden.errors import InputError
 
 States = str | Mapping[str, str] | Iterable[str | tuple[str, str]] | None
 """`INPUT:OUTPUT` for each output that is an input on the next step, or such pairs."""

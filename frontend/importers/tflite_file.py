@@ -10,8 +10,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.importers.values import Unsupported
-from neurogate.golden.errors import InputError
 
 MAX_BYTES = 2**28
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.importers.assemble import assemble
 from neurogate.frontend.importers.classifier import (
     Probabilities,
@@ -26,7 +27,6 @@ from neurogate.frontend.importers.tflite_operators import (
 )
 from neurogate.frontend.importers.tflite_reference import Reference
 from neurogate.frontend.importers.values import Draft, Unsupported, Value, check_size, constant
-from neurogate.golden.errors import InputError
 from neurogate.golden.rounding import Rounding
 
 MAX_STEPS = 2**16

@@ -7,10 +7,10 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.source import split_rows
 from neurogate.frontend.importers.tflite_file import Tensor, TfliteFile
-from neurogate.golden.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError, missing_extra
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.onnx_model import read_onnx
 from neurogate.frontend.importers.source import Source, States
-from neurogate.golden.errors import InputError, missing_extra
 
 
 def read_torch(module: Any, shape: tuple[int, ...], states: States) -> Source:

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.float_graph import FloatProduct, FloatSum, Function
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.nodes import Node, Term, View
 from neurogate.golden.rounding import Rounding, round_reals

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.cells import label_type
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Codes, Coding, Format, Reals
 from neurogate.golden.graph import Graph
 from neurogate.golden.learner import (

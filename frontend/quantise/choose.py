@@ -3,12 +3,12 @@
 import logging
 from typing import Any
 
+from neurogate.common import progress
+from neurogate.common.errors import CheckFailed, InputError
 from neurogate.frontend.quantise.calibration import FEWEST_TO_SPLIT, Calibration, Judges
 from neurogate.frontend.quantise.fidelity import Fidelity, most_changed
 from neurogate.frontend.quantise.quantiser import Quantised
 from neurogate.frontend.quantise.search import MIN_BITS, Search
-from neurogate.golden import progress
-from neurogate.golden.errors import CheckFailed, InputError
 from neurogate.golden.formats import MAX_BITS
 from neurogate.golden.graph import Graph
 

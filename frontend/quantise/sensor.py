@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.importers.fusion import fuse
 from neurogate.frontend.quantise.inputs import is_whole
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import MAX_BITS, Coding, Format
 from neurogate.golden.nodes import Term
 from neurogate.golden.rounding import Rounding

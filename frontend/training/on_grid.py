@@ -12,13 +12,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common import progress
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.jitter import jittered
 from neurogate.frontend.quantise.inputs import InputRanges
 from neurogate.frontend.quantise.tails import TRAINING_RISK
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, descend, softmax
 from neurogate.frontend.training.plain import Scaling, Trained, schedule_for
-from neurogate.golden import progress
 from neurogate.golden.formats import Coding
 from neurogate.golden.rounding import Rounding
 

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.common import progress
 from neurogate.frontend import cells
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.quantise.inputs import PixelGrid, is_whole
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, Schedule, descend
-from neurogate.golden import progress
 from neurogate.golden.activations import Activation
 from neurogate.golden.design import Port
 from neurogate.golden.formats import Reals

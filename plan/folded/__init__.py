@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from neurogate.golden.errors import DoesNotFit
+from neurogate.common.errors import DoesNotFit
 from neurogate.golden.graph import Graph
 from neurogate.golden.learner import BIAS, WORD, Learner
 from neurogate.plan.folded.geometry import Geometry, Sizing

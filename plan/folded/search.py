@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from neurogate.golden.errors import DoesNotFit, InputError
+from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.plan.folded.geometry import Sizing
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.layout import ceil_div

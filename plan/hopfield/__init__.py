@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import fields, replace
 
+from neurogate.common.errors import DoesNotFit
 from neurogate.golden.design import Model
-from neurogate.golden.errors import DoesNotFit
 from neurogate.golden.formats import MAX_BITS
 from neurogate.golden.hopfield import MAX_NEURONS, Hopfield
 from neurogate.plan.hopfield.loaded import HopfieldPlan, rows_for

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from neurogate.golden import progress
+from neurogate.common import progress
+from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.design import Outcome
-from neurogate.golden.errors import DoesNotFit, InputError
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.graph import Graph
 from neurogate.plan.layout import Field, Layout

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
-from neurogate.golden.folders import atomic_folder, check_folder
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
+from neurogate.common.folders import atomic_folder, check_folder
+from neurogate.common.yowasp import cache_folder
 from neurogate.golden.graph import Graph
 from neurogate.plan.layout import Region
 from neurogate.plan.plan import Plan
@@ -23,7 +24,7 @@ from neurogate.rtl.export.tiles import Tiles, estimate_tiles, refuse_hopeless
 from neurogate.rtl.export.tops import AxiStream, Timed, TinyTapeout, Top
 from neurogate.rtl.export.writer import write_module
 from neurogate.rtl.primitives import Primitives
-from neurogate.rtl.tools import cache_folder, collection_paused
+from neurogate.rtl.rtlil import collection_paused
 
 DEFAULT_NAME = "neurogate_top"
 LONGEST_PERIOD = 10**8

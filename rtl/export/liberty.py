@@ -6,7 +6,7 @@ from bisect import bisect
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 
 _TOKENS = re.compile(
     r'/\*.*?(?:\*/|\Z)|//[^\n]*|("[^"]*"|[{}():;]|(?:[^\s{}():;,"\\/]++|/(?![*/]))++)', re.DOTALL

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
+from neurogate.common.yowasp import run_yosys
 from neurogate.rtl import blank, stand_ins
 from neurogate.rtl.export.operators import Bits, Cell, parameter
-from neurogate.rtl.tools import run_yosys, to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 
 # Enough to remove what a tied-off port leaves constant, so that unwritten memories become tables.
 # Finding enables and resets would cut registers into pieces, and is left to the user's tools.

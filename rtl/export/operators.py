@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 
 Bits = list[int | str]
 """As yosys writes them, lowest first: the number of a net, or "0", "1" or "x"."""

@@ -5,10 +5,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from neurogate.golden.errors import DoesNotFit
+from neurogate.common.errors import DoesNotFit
+from neurogate.common.yowasp import run_yosys
 from neurogate.plan.layout import ceil_div
 from neurogate.plan.plan import Plan
-from neurogate.rtl.tools import run_yosys
 
 GATES_PER_TILE = 1000
 SIZES = {"1x1": 1, "1x2": 2, "2x2": 4, "3x2": 6, "4x2": 8, "6x2": 12, "8x2": 16}

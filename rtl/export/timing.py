@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.rtl.export.liberty import Group, Table
 
 Net = int | str | None

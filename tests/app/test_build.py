@@ -13,10 +13,10 @@ import neurogate
 from neurogate.boards import bitstream, flow, host, program
 from neurogate.boards.link.image import flash_image
 from neurogate.boards.top import FLASH_OFFSET
-from neurogate.golden.folders import RECORD, atomic_folder
+from neurogate.common.folders import RECORD, atomic_folder
+from neurogate.common.yowasp import run_tool
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.target import Resources
-from neurogate.rtl.tools import run_tool
 from neurogate.sim.virtual import virtual_chip
 from neurogate.verbs.hardware import plan_hardware
 from tests.boards.faults import Borrowed

@@ -6,9 +6,9 @@ import onnx
 import pytest
 
 import neurogate
+from neurogate.common.errors import InputError
 from neurogate.exploring import workers
 from neurogate.exploring.folder import Folder
-from neurogate.golden.errors import InputError
 from tests.onnx_models import chain
 
 rng = np.random.default_rng(0)

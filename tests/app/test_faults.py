@@ -6,11 +6,11 @@ from sklearn.datasets import load_digits
 
 import neurogate
 from neurogate.boards.chip import Chip
+from neurogate.common.errors import CheckFailed
 from neurogate.frontend.data import Dataset
 from neurogate.frontend.faults.memory import MemorySubject
 from neurogate.frontend.faults.network import NetworkSubject
 from neurogate.frontend.faults.subject import Fault, flip_bits
-from neurogate.golden.errors import CheckFailed
 from neurogate.golden.formats import Format
 from tests.networks import random_network
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import neurogate
-from neurogate.golden.folders import atomic_folder
+from neurogate.common.folders import atomic_folder
 from tests.networks import random_network
 
 COMMAND = [sys.executable, "-m", "neurogate"]

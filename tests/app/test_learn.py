@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_digits, load_iris
 
 import neurogate
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.plan.plan import digest
 
 XOR = "a,b,out\n0,0,no\n0,1,yes\n1,0,yes\n1,1,no\n"

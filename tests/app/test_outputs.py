@@ -14,7 +14,7 @@ from PIL import Image
 
 import neurogate
 from neurogate import InputError
-from neurogate.golden.folders import RECORD, atomic_folder
+from neurogate.common.folders import RECORD, atomic_folder
 from tests.export.designs import network, run_bench
 from tests.onnx_models import chain
 

@@ -5,7 +5,7 @@ import pytest
 
 from neurogate.boards.board import BOARDS, find_board
 from neurogate.boards.pins import pins_of
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.plan.target import Resources
 
 UPDUINO = """

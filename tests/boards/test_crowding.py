@@ -9,10 +9,10 @@ from neurogate import CheckFailed, DoesNotFit
 from neurogate.boards import bitstream, flow
 from neurogate.boards.board import BOARDS
 from neurogate.boards.routing import RoutingWatch
+from neurogate.common.programs import run_program
 from neurogate.golden.learner import Rule
 from neurogate.plan.choose import make_plan, smaller_plan
 from neurogate.plan.plan import Wishes
-from neurogate.rtl.programs import run_program
 from tests.hopfields import random_hopfield
 from tests.learners import random_learner
 from tests.networks import random_network

@@ -15,8 +15,8 @@ from neurogate.boards.link.image import flash_image
 from neurogate.boards.link.port import identify
 from neurogate.boards.link.session import LinkError, Session, Silent
 from neurogate.boards.system import System
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Flag
-from neurogate.golden.errors import InputError
 from neurogate.sim.virtual import system_wire
 from tests.boards.faults import Borrowed, open_chip, trial
 from tests.boards.tally import Golden, TallyPlan, as_engine

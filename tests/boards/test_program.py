@@ -10,7 +10,7 @@ from neurogate.boards.board import BOARDS
 from neurogate.boards.families import family_of
 from neurogate.boards.pins import idle_pins
 from neurogate.boards.program import program_board
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
 from neurogate.plan.choose import make_plan
 from tests.networks import random_network
 

@@ -9,9 +9,9 @@ from neurogate.boards.board import BOARDS
 from neurogate.boards.families import family_of
 from neurogate.boards.primitives import primitives_for
 from neurogate.boards.timing import Registered, TimingGraph
-from neurogate.golden.errors import CheckFailed, DoesNotFit, InputError
+from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.plan.target import Resources
-from neurogate.rtl.tools import to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 
 # ff -> lut -> ff takes 1 + 0.5 + 2 + 0.5 + 0.25 ns; dsp -> pad -> ff has no delay but its wires.
 SDF = r"""

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 from neurogate.rtl.export.liberty import parse
 from neurogate.rtl.export.timing import critical_path
 

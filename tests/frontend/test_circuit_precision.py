@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import neurogate
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
 
 RNG = np.random.default_rng(1)
 DRIVE = np.concatenate([np.ones(1200), RNG.uniform(-1, 1, 300), np.zeros(2000)])

@@ -15,12 +15,12 @@ from PIL import Image
 
 import neurogate
 from neurogate.boards.board import find_board
+from neurogate.common.errors import InputError, NeurogateError
 from neurogate.frontend import patterns, table
 from neurogate.frontend.data import read_inputs, read_training
 from neurogate.frontend.description import read_description
 from neurogate.frontend.patterns import read_patterns
 from neurogate.frontend.problems import read_problem
-from neurogate.golden.errors import InputError, NeurogateError
 from tests.onnx_models import chain
 
 EXAMPLES = settings(max_examples=int(os.environ.get("NEUROGATE_FUZZ", "40")))

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import amounts, cells
 from neurogate.frontend.data import read_inputs, read_training
 from neurogate.frontend.patterns import read_patterns
@@ -14,7 +15,6 @@ from neurogate.frontend.quality import accuracy, measure
 from neurogate.frontend.results import write_answers
 from neurogate.frontend.table import Table
 from neurogate.golden.design import Answers, Column
-from neurogate.golden.errors import InputError
 
 CLEAN = """id,length,colour,kind
 1,5.5,red,cat

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import neurogate
+from neurogate.common.errors import InputError
 from neurogate.frontend.description import read_description
-from neurogate.golden.errors import InputError
 
 GOOD = """\
 step = 0.01

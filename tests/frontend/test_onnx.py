@@ -5,8 +5,8 @@ from onnx import TensorProto, helper
 from scipy.special import softmax
 
 import neurogate
+from neurogate.common.errors import InputError
 from neurogate.frontend.importers.model import read_model
-from neurogate.golden.errors import InputError
 from tests.onnx_models import (
     chain,
     error_share,

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neurogate
+from neurogate.common.errors import CheckFailed, InputError
 from neurogate.frontend.importers.arrays import read_weights
 from neurogate.frontend.quantise.exact import common_step
 from neurogate.frontend.quantise.sums import round_with_feedback
 from neurogate.golden.activations import Activation
-from neurogate.golden.errors import CheckFailed, InputError
 from neurogate.golden.formats import Format
 from tests.onnx_models import error_share, scores
 

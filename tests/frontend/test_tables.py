@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from neurogate.common.errors import InputError
 from neurogate.frontend import cells
 from neurogate.frontend.data import read_inputs, read_training
 from neurogate.frontend.patterns import read_patterns
-from neurogate.golden.errors import InputError
 
 GRADES = "grade,a,b,target\n" + "Good,1.5,2,u\nAverage,2.5,1,v\nPoor,0.5,7,u\n" * 3
 WITH_ID = "id,a,b,target\n" + "".join(f"{n},{n % 4}.5,{n % 3}.25,{n % 2}\n" for n in range(12))

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurogate.common.errors import InputError
 from neurogate.golden.activations import SMOOTH, Activation
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Coding, Format
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.rounding import Rounding, round_shift

@@ -7,8 +7,8 @@ from neurogate.frontend.description import describe_circuit
 from neurogate.golden import storage
 from neurogate.golden.activations import ACTIVATIONS, Activation
 from neurogate.golden.behaviour import behaviour
-from neurogate.golden.noise import xorshift
 from neurogate.golden.design import Flag
+from neurogate.golden.noise import xorshift
 
 
 def neuron(step=0.01, **layer):

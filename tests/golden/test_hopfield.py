@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neurogate
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Flag
-from neurogate.golden.errors import InputError
 from neurogate.golden.hopfield import ENDING, ENERGY, SWEEPS, Ending, Hopfield
 from neurogate.golden.hopfield_schedule import Schedule, draws, margins
 from tests.hopfields import energy, random_hopfield

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from neurogate.common.errors import InputError
 from neurogate.frontend.learning.floating import FloatLearner
 from neurogate.frontend.learning.formats import real_layers
 from neurogate.golden.design import Flag
-from neurogate.golden.errors import InputError
 from neurogate.golden.learner import ONE, RATE_FRACTION, WORD, Rule, rate_code
 from tests.learners import CASES, random_learner
 

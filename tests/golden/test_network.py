@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurogate.common.errors import InputError
 from neurogate.golden.design import Port
-from neurogate.golden.errors import InputError
 from neurogate.golden.formats import Coding, Format
 from neurogate.golden.graph import Graph
 from neurogate.golden.narrowing import Narrowing

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neurogate.common.errors import InputError
+from neurogate.common.files import atomic_file
+from neurogate.common.folders import atomic_folder
 from neurogate.golden import storage
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import atomic_file
-from neurogate.golden.folders import atomic_folder
 from neurogate.plan.plan import digest
 from tests.networks import random_network
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurogate.boards.board import find_board
-from neurogate.golden.errors import DoesNotFit, InputError
+from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.formats import Format
 from neurogate.plan.choose import make_plan
 from neurogate.plan.layout import Field, Layout, Region

@@ -1,7 +1,7 @@
 import pytest
 
 from neurogate.boards.board import find_board
-from neurogate.golden.errors import DoesNotFit
+from neurogate.common.errors import DoesNotFit
 from neurogate.golden.hopfield import Hopfield
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes

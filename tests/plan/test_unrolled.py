@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from neurogate.boards.board import BOARDS, find_board
 from neurogate.boards.measure import measure
-from neurogate.golden.errors import DoesNotFit, InputError
+from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.formats import Format
 from neurogate.plan.choose import choose_engine, make_plan
 from neurogate.plan.plan import Wishes

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neurogate.common.errors import DoesNotFit
 from neurogate.golden.activations import ACTIVATIONS
-from neurogate.golden.errors import DoesNotFit
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes

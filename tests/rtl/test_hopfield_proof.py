@@ -5,10 +5,11 @@ from itertools import combinations
 import pytest
 from amaranth.hdl import Array, Module, Mux, Signal, signed
 
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
+from neurogate.common.yowasp import run_yosys
 from neurogate.rtl.hopfield import HopfieldUnit, wants_flip
 from neurogate.rtl.pipeline import wire
-from neurogate.rtl.tools import run_yosys, to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 
 SIZE, BITS = 3, 2
 CLEAR, THRESHOLDS, ROWS = 0, 1, 2

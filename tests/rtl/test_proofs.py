@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
+from neurogate.common.yowasp import run_yosys
 from neurogate.golden.formats import Format
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.rounding import Rounding
@@ -17,7 +18,7 @@ from neurogate.rtl.adder_tree import AdderTree
 from neurogate.rtl.narrow import Narrow
 from neurogate.rtl.pipeline import delay
 from neurogate.rtl.ports import make_engine
-from neurogate.rtl.tools import run_yosys, to_rtlil
+from neurogate.rtl.rtlil import to_rtlil
 from neurogate.rtl.variable_narrow import VariableNarrow
 from tests.networks import random_network
 

@@ -5,7 +5,7 @@ import pytest
 
 import neurogate
 from neurogate.boards.chip import Chip
-from neurogate.golden.errors import CheckFailed
+from neurogate.common.errors import CheckFailed
 from neurogate.plan.choose import make_plan
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.plan import Wishes

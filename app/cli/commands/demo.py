@@ -5,7 +5,7 @@ import click
 
 import neurogate
 from neurogate.cli import console, options
-from neurogate.golden.files import folder_to_write
+from neurogate.common.files import folder_to_write
 
 _BUILD_FACTS = ("bitstream", "clock_mhz", "samples_per_second", "resources")
 

@@ -6,8 +6,8 @@ import click
 
 import neurogate
 from neurogate.cli import console, options, values
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import same_file
+from neurogate.common.errors import InputError
+from neurogate.common.files import same_file
 
 _CURVE_ROWS = 12
 _BAR = 40

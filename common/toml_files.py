@@ -4,8 +4,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike, reading
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike, reading
 
 
 def read_toml(path: PathLike, max_kib: int) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from neurogate.golden import files, unrecorded
-from neurogate.golden.errors import InputError
-from neurogate.golden.files import PathLike
+from neurogate.common import files, unrecorded
+from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
 
 RECORD = ".neurogate.sha256"
 """A line for each file that we have written into the folder, as `sha256sum` prints them."""

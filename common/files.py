@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurogate.golden.errors import InputError
+from neurogate.common.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -1,0 +1,1 @@
+"""What any program needs: errors, safe output files, progress, TOML and child processes."""
