@@ -93,7 +93,7 @@ def build(
     if liberty is not None:
         if program or check_bitstream or clock is not None or seeds is not None:
             raise InputError("--program, --clock, --seeds and --check-bitstream need a --board")
-        from neurogate.verbs.cells import build_cells
+        from neurogate.verbs.standard_cells import build_cells
 
         return build_cells(design, liberty, output, **hardware)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from neurogate import CheckFailed, DoesNotFit
-from neurogate.rtl.export import cells
+from neurogate.boards.standard_cells import mapping
 from neurogate.sim.power_up import Gates
 from tests.export.designs import controller, icarus, learner, memory, network, tiny, tool
 
@@ -67,14 +67,14 @@ def test_every_engine_needs_only_reset(design, options, tmp_path):
 
 @needs_library
 def test_a_wrong_gate_fails_the_build(tmp_path, monkeypatch):
-    as_and_gates = cells.as_and_gates
+    as_and_gates = mapping.as_and_gates
 
     def spoiled(folder, name):
         path = folder / f"{name}_cells.v"
         path.write_text(path.read_text().replace("  XOR2X1 ", "  XNOR2X1 ", 5))
         return as_and_gates(folder, name)
 
-    monkeypatch.setattr(cells, "as_and_gates", spoiled)
+    monkeypatch.setattr(mapping, "as_and_gates", spoiled)
     with pytest.raises(CheckFailed, match=r"gate-level netlist|hardware fell silent"):
         tiny().build(tmp_path, liberty=LIBRARY)
     assert not list(tmp_path.iterdir())

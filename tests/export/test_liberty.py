@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neurogate.boards.standard_cells.liberty import parse
+from neurogate.boards.standard_cells.timing import critical_path
 from neurogate.common.errors import InputError
-from neurogate.rtl.export.liberty import parse
-from neurogate.rtl.export.timing import critical_path
 
 LIBRARY = r"""/* A comment { with : marks ; */
 library ("small") {

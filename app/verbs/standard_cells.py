@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from neurogate.boards.standard_cells import mapping
 from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.common.files import PathLike, reading
 from neurogate.common.progress import task
 from neurogate.plan.plan import Plan
-from neurogate.rtl.export import cells
 from neurogate.rtl.export.bundle import Bundle
 from neurogate.rtl.export.testbench import learns, trial_run
 from neurogate.sim.power_up import POWER_UP_STATES, check_gates
@@ -62,15 +62,17 @@ def build_cells(
     bundle.check_folder(output, made)
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
-        (work / cells.LIBRARY).write_text(Path(liberty).read_text("utf-8-sig", "replace"), "utf-8")
+        (work / mapping.LIBRARY).write_text(
+            Path(liberty).read_text("utf-8-sig", "replace"), "utf-8"
+        )
         with task("Mapping to standard cells"):
             (work / f"{name}.v").write_text(bundle.verilog, "utf-8")
             try:
-                mapped = cells.map_to_cells(work, name)
+                mapped = mapping.map_to_cells(work, name)
             except InputError as error:
                 raise InputError(f"{liberty} is no use as a Liberty library: {error}") from None
         codes, flags, _ = trial_run(plan, _CHECK_CYCLES)
-        check_gates(cells.as_and_gates(work, name), plan, codes, flags, load=bundle.bus)
+        check_gates(mapping.as_and_gates(work, name), plan, codes, flags, load=bundle.bus)
         bundle.write(output, {file: (work / file).read_text("utf-8") for file in made})
     return CellsBuild(
         netlist=Path(output, f"{name}_cells.v"),

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from neurogate.boards.standard_cells.liberty import DelayTable, Group
 from neurogate.common.errors import InputError
-from neurogate.rtl.export.liberty import Group, Table
 
 Net = int | str | None
 """As yosys writes it. `None` stands for the clock."""
@@ -27,7 +27,7 @@ class _Arc:
     target: str
     kind: str
     sense: str
-    tables: dict[str, Table]
+    tables: dict[str, DelayTable]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class _Cell:
 def _arc(source: str, target: str, timing: Group, templates: dict[str, Group]) -> _Arc:
     kind = timing.values.get("timing_type", "combinational")
     wanted = [t for t in timing.groups if t.kind in _TABLES and kind.startswith(_KINDS)]
-    tables = {t.kind: Table(t, templates.get(t.name, Group())) for t in wanted}
+    tables = {t.kind: DelayTable(t, templates.get(t.name, Group())) for t in wanted}
     return _Arc(source, target, kind, timing.values.get("timing_sense", ""), tables)
 
 

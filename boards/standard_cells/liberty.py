@@ -50,7 +50,7 @@ def parse(text: str) -> Group:
     return next((group for group in stack[0].groups if group.kind == "library"), Group())
 
 
-class Table:
+class DelayTable:
     """Values over up to three variables, linear between its points and beyond them."""
 
     def __init__(self, table: Group, template: Group) -> None:

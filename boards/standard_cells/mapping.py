@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from neurogate.boards.standard_cells import liberty
+from neurogate.boards.standard_cells.timing import critical_path
 from neurogate.common.errors import CheckFailed, InputError
 from neurogate.common.yowasp import run_yosys
-from neurogate.rtl.export import liberty
-from neurogate.rtl.export.timing import critical_path
 
 LIBRARY = "cells.lib"
 _ABC = "strash;&get,-n;&dch;&nf;&put;topo;buffer,-p;upsize;dnsize"
