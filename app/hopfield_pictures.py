@@ -8,8 +8,8 @@ import numpy as np
 
 from neurogate.common import progress
 from neurogate.common.files import PathLike
-from neurogate.frontend import storing
-from neurogate.frontend.dominance import Reduction
+from neurogate.frontend.hopfield import storing
+from neurogate.frontend.hopfield.dominance import Reduction
 from neurogate.frontend.problems import Problem
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.hopfield import Hopfield

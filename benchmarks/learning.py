@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 import neurogate
 from benchmarks.common import parser, report, timed
 from examples import adaptive_control
-from neurogate.frontend.data import read_samples
+from neurogate.frontend.data.datasets import read_samples
 from neurogate.frontend.learning.formats import sample_codes
 from neurogate.golden.design import Flag
 from neurogate.plan.plan import digest

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike, reading
-from neurogate.frontend.problem_files import read_matrix
+from neurogate.frontend.hopfield.problem_files import read_matrix
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import check_size
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
 from neurogate.golden.learner import Rule, rate_code
 from neurogate.plan.choose import make_plan

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from neurogate.common.errors import CheckFailed, DoesNotFit
 from neurogate.design import Design
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.quantise.calibration import Calibration, Goal
 from neurogate.plan.choose import make_plan

@@ -16,7 +16,7 @@ def circuit(
     bits: int | None = None,
 ) -> Design:
     """The arguments are the keys of a TOML description, with a dict for each `[[layer]]`."""
-    from neurogate.frontend.description import describe_circuit
+    from neurogate.frontend.circuits.description import describe_circuit
 
     top = {"step": step, "output": output, "seed": seed, "bits": bits}
     return Design(*describe_circuit({"input": input, "layer": layers, **top}))

@@ -17,12 +17,12 @@ from neurogate.common.files import PathLike
 from neurogate.exploring import workers
 from neurogate.exploring.folder import Folder
 from neurogate.exploring.trials import Choice, Study, Trial, unbeaten
-from neurogate.frontend.data import read_training
+from neurogate.frontend.data.datasets import read_training
+from neurogate.frontend.data.sources import Data
+from neurogate.frontend.data.targets import Target
 from neurogate.frontend.importers import calibrate as calibrating
 from neurogate.frontend.importers.model import MODEL_SUFFIXES, read_model
 from neurogate.frontend.quantise.choose import DEFAULT_TOLERANCE, check_precision
-from neurogate.frontend.sources import Data
-from neurogate.frontend.targets import Target
 from neurogate.golden.activations import Activation
 from neurogate.guard import guarded
 from neurogate.verbs.train import hidden_sizes

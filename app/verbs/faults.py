@@ -10,13 +10,13 @@ from neurogate import plots
 from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, InputError
 from neurogate.common.files import PathLike
-from neurogate.frontend.data import Dataset, read_samples
+from neurogate.frontend.data.datasets import Dataset, read_samples
+from neurogate.frontend.data.sources import Data
 from neurogate.frontend.faults.campaign import Point, most_critical, run_campaign, sample_of_trials
 from neurogate.frontend.faults.memory import MemorySubject
 from neurogate.frontend.faults.network import NetworkSubject
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject
-from neurogate.frontend.patterns import read_probes
-from neurogate.frontend.sources import Data
+from neurogate.frontend.hopfield.patterns import read_probes
 from neurogate.golden.design import Model
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield

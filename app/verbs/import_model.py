@@ -7,17 +7,17 @@ from typing import Any
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.design import Design
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.data.quality import compare
+from neurogate.frontend.data.sources import Data
+from neurogate.frontend.data.table import Target
 from neurogate.frontend.importers import calibrate as calibrating
 from neurogate.frontend.importers.labels import Labels
 from neurogate.frontend.importers.model import read_model
 from neurogate.frontend.importers.source import States
-from neurogate.frontend.quality import compare
 from neurogate.frontend.quantise.calibration import Calibration, affordable_rows
 from neurogate.frontend.quantise.choose import check_precision
 from neurogate.frontend.quantise.sensor import read_format
-from neurogate.frontend.sources import Data
-from neurogate.frontend.table import Target
 from neurogate.golden.activations import Activation
 from neurogate.guard import guarded
 from neurogate.plan import target as chips
@@ -67,7 +67,7 @@ def import_model(
 
 
 def _described(path: Path, chip: chips.Target | None) -> Design:
-    from neurogate.frontend.description import read_description
+    from neurogate.frontend.circuits.description import read_description
     from neurogate.plan.choose import make_plan
 
     design = Design(*read_description(path))

@@ -15,15 +15,15 @@ from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, InputError
 from neurogate.common.files import PathLike
 from neurogate.design import Design
-from neurogate.frontend import quality
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data import quality
+from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.data.sources import Data
+from neurogate.frontend.data.table import Target
 from neurogate.frontend.learning import errors
 from neurogate.frontend.learning.components import Spectrum
 from neurogate.frontend.learning.floating import FloatLearner
 from neurogate.frontend.learning.formats import real_layers, sample_codes
 from neurogate.frontend.learning.ranges import check_ranges
-from neurogate.frontend.sources import Data
-from neurogate.frontend.table import Target
 from neurogate.golden.design import Flag
 from neurogate.golden.formats import Codes
 from neurogate.golden.learner import ONE, RATE_FRACTION, Learner, Rule, rate_code

@@ -65,7 +65,7 @@ class Session:
                 pass
             else:
                 return (values if values.ndim < 2 else self._in_shape(values)).reshape(1, -1)
-        from neurogate.frontend.data import read_samples
+        from neurogate.frontend.data.datasets import read_samples
 
         values = read_samples(x, self._model).x
         if len(values) != 1:
@@ -73,7 +73,7 @@ class Session:
         return values
 
     def _in_shape(self, values: Reals) -> Reals:
-        from neurogate.frontend.sources import in_shape
+        from neurogate.frontend.data.sources import in_shape
 
         network = self._model.network if isinstance(self._model, Learner) else self._model
         return in_shape(values, getattr(network, "input_shape", ()))

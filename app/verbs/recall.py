@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from neurogate.common.files import PathLike
-from neurogate.frontend import patterns, results
-from neurogate.frontend.sources import Data
+from neurogate.frontend.data import results
+from neurogate.frontend.data.sources import Data
+from neurogate.frontend.hopfield import patterns
 from neurogate.golden.hopfield import ENDING, ENERGY, SWEEPS, Ending, Hopfield
 from neurogate.plots import check_picture
 from neurogate.sim.backends import open_runner

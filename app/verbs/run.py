@@ -17,7 +17,7 @@ from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
     from neurogate.design import Design
-    from neurogate.frontend.sources import Data
+    from neurogate.frontend.data.sources import Data
 
 _BLOCK_VALUES = 2**17  # encoded at a time, so that the codes of a large file never all exist
 
@@ -63,8 +63,8 @@ def run(
 
     `picture` and `synchronous` are for associative memories.
     """
-    from neurogate.frontend import data as reader
-    from neurogate.frontend import quality, results
+    from neurogate.frontend.data import datasets as reader
+    from neurogate.frontend.data import quality, results
     from neurogate.sim.backends import open_runner
 
     model = design.model

@@ -13,9 +13,9 @@ from neurogate.boards.host import load_seconds
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.design import Design
-from neurogate.frontend.annealing import annealer
-from neurogate.frontend.dominance import Reduction
-from neurogate.frontend.finishing import finish
+from neurogate.frontend.hopfield.annealing import annealer
+from neurogate.frontend.hopfield.dominance import Reduction
+from neurogate.frontend.hopfield.finishing import finish
 from neurogate.frontend.problems import Problem, read_problem
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.hopfield import MAX_READS, binary

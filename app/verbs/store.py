@@ -9,9 +9,9 @@ import numpy as np
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.design import Design
-from neurogate.frontend import storing
-from neurogate.frontend.patterns import read_patterns, read_probes
-from neurogate.frontend.sources import Data
+from neurogate.frontend.data.sources import Data
+from neurogate.frontend.hopfield import storing
+from neurogate.frontend.hopfield.patterns import read_patterns, read_probes
 from neurogate.golden.design import Flag
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.hopfield import Hopfield, alphabet, check_bits, weight_format

@@ -9,13 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from neurogate.common.errors import InputError
 from neurogate.design import Design
-from neurogate.frontend.data import Dataset, read_training
+from neurogate.frontend.data.datasets import Dataset, read_training
+from neurogate.frontend.data.quality import compare
+from neurogate.frontend.data.sources import Data
+from neurogate.frontend.data.targets import Target
+from neurogate.frontend.data.wild import without_wild_rows
 from neurogate.frontend.float_graph import FloatGraph
-from neurogate.frontend.quality import compare
 from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows
 from neurogate.frontend.quantise.choose import check_precision
-from neurogate.frontend.sources import Data
-from neurogate.frontend.targets import Target
 from neurogate.frontend.training.lean import fit_lean
 from neurogate.frontend.training.on_grid import Recipe, fit_on_grid
 from neurogate.frontend.training.plain import (
@@ -24,7 +25,6 @@ from neurogate.frontend.training.plain import (
     Trained,
     fit_floats,
 )
-from neurogate.frontend.wild import without_wild_rows
 from neurogate.golden.activations import Activation
 from neurogate.guard import guarded
 from neurogate.verbs.fit import fitted

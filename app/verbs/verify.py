@@ -16,7 +16,7 @@ from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
     from neurogate.design import Design
-    from neurogate.frontend.sources import Data
+    from neurogate.frontend.data.sources import Data
     from neurogate.sim.verify import Verification
 
 _WAVEFORM_BUDGET, _WAVEFORM_PROBES = 500, 20
@@ -56,9 +56,9 @@ def verify(
 
 def _samples(design: "Design", data: "Data") -> tuple[Codes, Codes | None]:
     """Codes and flags. A learner learns from the data, if that has what its rule needs."""
-    from neurogate.frontend.data import read_samples
+    from neurogate.frontend.data.datasets import read_samples
+    from neurogate.frontend.hopfield.patterns import read_probes
     from neurogate.frontend.learning.formats import sample_codes
-    from neurogate.frontend.patterns import read_probes
 
     model = design.model
     if isinstance(model, Hopfield):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject, flip_bits
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import RESULT_STATE, SAMPLE_STATE, Hopfield

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.data.quality import measure
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject, flip_bits
-from neurogate.frontend.quality import measure
 from neurogate.golden.formats import Codes
 from neurogate.golden.graph import Graph
 from neurogate.golden.nodes import Sum

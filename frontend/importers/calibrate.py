@@ -6,8 +6,10 @@ import numpy as np
 
 from neurogate.common import progress
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
-from neurogate.frontend.data import Dataset, check_task, read_inputs
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.datasets import Dataset, check_task, read_inputs
+from neurogate.frontend.data.sources import Data, open_data
+from neurogate.frontend.data.table import Target
 from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.importers.labels import Labels, numbered, with_classes_of, with_labels
 from neurogate.frontend.importers.reading_check import check_answers, check_reading
@@ -16,8 +18,6 @@ from neurogate.frontend.quantise import stress
 from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows
 from neurogate.frontend.quantise.sensor import on_sensor_codes
 from neurogate.frontend.quantise.sharing import keeps_weights
-from neurogate.frontend.sources import Data, open_data
-from neurogate.frontend.table import Target
 from neurogate.golden.formats import Format
 
 _STAND_INS = 200
@@ -110,10 +110,10 @@ def _with_data(graph: FloatGraph, data: Data, options: Options) -> tuple[FloatGr
     if options.labels is None or options.task == "regression":
         graph = with_classes_of(graph, samples, options.task)
     if graph.labels and samples.y is not None and samples.y.size == len(samples.y):
-        texts = cells.spell(samples.y.ravel())
-        places = cells.label_indices(texts, graph.labels)
+        texts = spelling.spell(samples.y.ravel())
+        places = spelling.label_indices(texts, graph.labels)
         # Data may number the classes that --labels names.
-        places = cells.label_indices(texts, numbered(graph)) if (places < 0).all() else places
+        places = spelling.label_indices(texts, numbered(graph)) if (places < 0).all() else places
         samples = replace(
             samples, y=np.where(places < 0, texts, np.array(graph.labels, object)[places])
         )

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.float_graph import FloatGraph
 
 Labels = str | Sequence[object] | None
@@ -28,13 +28,15 @@ def with_labels(graph: FloatGraph, labels: Labels) -> FloatGraph:
     values = np.array(
         [part.strip() for part in labels.split(",")] if isinstance(labels, str) else labels
     )
-    texts = tuple(cells.spell(values.ravel()).tolist())
+    texts = tuple(spelling.spell(values.ravel()).tolist())
     if len(texts) != len(numbered(graph)) or len(set(texts) - {""}) != len(texts):
         raise InputError(
             f"--labels takes {len(numbered(graph))} different names, in the order of the model's "
             f"outputs; not {', '.join(texts)}"
         )
-    return _classifier(graph, texts, None if isinstance(labels, str) else cells.value_type(values))
+    return _classifier(
+        graph, texts, None if isinstance(labels, str) else spelling.value_type(values)
+    )
 
 
 def with_classes_of(graph: FloatGraph, samples: Dataset, task: str | None) -> FloatGraph:
@@ -42,12 +44,12 @@ def with_classes_of(graph: FloatGraph, samples: Dataset, task: str | None) -> Fl
     if task == "regression":
         return replace(graph, labels=())
     own, y, last = graph.labels or numbered(graph), samples.y, graph.sums.get(len(graph.nodes))
-    texts = cells.spell(y.ravel()) if y is not None and y.size == len(y) else np.empty(0, object)
-    found = cells.distinct_labels(texts)
+    texts = spelling.spell(y.ravel()) if y is not None and y.size == len(y) else np.empty(0, object)
+    found = spelling.distinct_labels(texts)
     logistic = graph.output_size == 1 and last is not None and last.activation == "sigmoid"
     if len(graph.outputs) > 1 and task is None:
         return graph
-    if found and (cells.label_indices(np.array(found), own) >= 0).all():
+    if found and (spelling.label_indices(np.array(found), own) >= 0).all():
         return _classifier(graph, own, graph.label_type if graph.labels else samples.label_type)
     # Two distinct numbers beside a lone linear output may as well be a regression's targets.
     may_name = graph.output_size > 1 or (y is not None and y.ndim == 1) or (last and last.function)
@@ -75,11 +77,11 @@ def _classifier(graph: FloatGraph, labels: tuple[str, ...], label_type: str | No
         last = graph.sums.get(len(graph.nodes))
         unit = last and (last.activation == "sigmoid" or (last.low == 0 and not last.function))
         graph = replace(graph, threshold=0.5 if unit and not graph.softmax else 0.0)
-    return replace(graph.as_classifier(labels), label_type=cells.label_type(labels, label_type))
+    return replace(graph.as_classifier(labels), label_type=spelling.label_type(labels, label_type))
 
 
 def _supported_order(
-    graph: FloatGraph, samples: Dataset, texts: cells.Texts, found: tuple[str, ...]
+    graph: FloatGraph, samples: Dataset, texts: spelling.Texts, found: tuple[str, ...]
 ) -> tuple[str, ...]:
     """The order of the labels in which the model is right most often, if the data tells."""
     from scipy.optimize import linear_sum_assignment
@@ -88,7 +90,9 @@ def _supported_order(
     rows = rows[:_ROWS_ASKED] if graph.has_state else rows[:: -(-len(rows) // _ROWS_ASKED)]
     counts = np.zeros((len(found), len(found)))
     np.add.at(
-        counts, (graph.winners(graph(samples.x[rows])), cells.label_indices(texts[rows], found)), 1
+        counts,
+        (graph.winners(graph(samples.x[rows])), spelling.label_indices(texts[rows], found)),
+        1,
     )
     order = linear_sum_assignment(counts, maximize=True)[1]
     counts = counts[:, order]

@@ -8,9 +8,9 @@ import numpy as np
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import reading
+from neurogate.frontend.data.sources import open_data
 from neurogate.frontend.importers.arrays import read_weights
 from neurogate.frontend.importers.source import Source, States
-from neurogate.frontend.sources import open_data
 from neurogate.golden.activations import Activation
 
 MODEL_SUFFIXES = (".onnx", ".tflite")

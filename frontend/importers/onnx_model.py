@@ -14,7 +14,7 @@ from onnx import external_data_helper, inliner
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import reading
-from neurogate.frontend import cells
+from neurogate.frontend.data import spelling
 from neurogate.frontend.importers import onnx_quantised
 from neurogate.frontend.importers.assemble import assemble
 from neurogate.frontend.importers.classifier import (
@@ -105,8 +105,8 @@ def read_onnx(model: onnx.ModelProto, states: States = None, sample: SampleShape
     if winner or one_row:
         count = max(2, floats.output_size)
         named = np.array(named if len(named) == count else range(count))
-        floats = floats.as_classifier(tuple(cells.spell(named).tolist()))
-        floats = replace(floats, label_type=cells.value_type(named))
+        floats = floats.as_classifier(tuple(spelling.spell(named).tolist()))
+        floats = replace(floats, label_type=spelling.value_type(named))
     reference = Reference(model, feeds, fetches, label, floats.labels, batch)
     # onnxruntime's integer kernels round in their own ways.
     integer_kernels = any(node.op_type.startswith(("QLinear", "QGemm")) for node in graph.node)

@@ -14,7 +14,7 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
+from neurogate.frontend.data import spelling
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.qonnx_reference import in_standard_operators
 from neurogate.frontend.importers.source import split_rows
@@ -138,7 +138,7 @@ class Reference:
             outputs.append(np.hstack(values)[: len(rows)])
             labels.append(np.ravel(got[self.label])[: len(rows)] if self.label else [])
         winners = (
-            cells.label_indices(cells.spell(np.concatenate(labels)), self.labels)
+            spelling.label_indices(spelling.spell(np.concatenate(labels)), self.labels)
             if self.label
             else None
         )

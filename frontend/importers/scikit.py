@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
+from neurogate.frontend.data import spelling
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.assemble import assemble
 from neurogate.frontend.importers.classifier import Probabilities, port_of, scores_of
@@ -53,7 +53,7 @@ def read_scikit(estimator: Any) -> Source:
         Column(name, category)
         for name in names
         for category in (
-            cells.spell(np.array(categories[name])).tolist() if name in categories else [None]
+            spelling.spell(np.array(categories[name])).tolist() if name in categories else [None]
         )
     ]
     reader = _Reader(Draft(len(columns)))
@@ -79,9 +79,9 @@ def read_scikit(estimator: Any) -> Source:
         columns=tuple(columns) if given is not None or categories or reader.fills else (),
     )
     if single:
-        labels = tuple(cells.spell(np.asarray(classes)).tolist())
+        labels = tuple(spelling.spell(np.asarray(classes)).tolist())
         graph = replace(
-            graph.as_classifier(labels), label_type=cells.value_type(np.asarray(classes))
+            graph.as_classifier(labels), label_type=spelling.value_type(np.asarray(classes))
         )
     method = (
         "predict_proba"
@@ -117,7 +117,9 @@ def _truth(
         mixed = any(cell.categories for cell in table)
         data = np.array(list(columns.values()), object if mixed else np.float64).T
     outputs = np.reshape(getattr(estimator, method)(data), (len(x), -1))[:, -size:]
-    winners = cells.label_indices(cells.spell(estimator.predict(data)), labels) if labels else None
+    winners = (
+        spelling.label_indices(spelling.spell(estimator.predict(data)), labels) if labels else None
+    )
     return Truth(outputs.astype(np.float64), winners, 8 * float(np.finfo(outputs.dtype).eps))
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
 from neurogate.frontend.learning.fresh import with_default_rate
 from neurogate.golden.formats import Coding, Format, Reals

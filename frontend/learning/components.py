@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.formats import real_inputs, real_layers
 from neurogate.golden.formats import Reals
 from neurogate.golden.learner import ONE, RATE_FRACTION, Learner

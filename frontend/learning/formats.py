@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Codes, Format, Reals
 from neurogate.golden.learner import BIAS, ONE, VALUE_FRACTION, WORD, Learner, class_levels

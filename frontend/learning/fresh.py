@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.cells import label_type
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.data.spelling import label_type
 from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Codes, Coding, Format, Reals

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.formats import target_codes
 from neurogate.golden.formats import Coding
 from neurogate.golden.learner import Learner

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import CheckFailed
+from neurogate.frontend.data.wild import wild_rows
 from neurogate.frontend.float_graph import FloatGraph, Truth
 from neurogate.frontend.quantise import sharing, stress
 from neurogate.frontend.quantise.exact import common_step, weight_steps
@@ -17,7 +18,6 @@ from neurogate.frontend.quantise.profile import profiles
 from neurogate.frontend.quantise.quantiser import Quantiser
 from neurogate.frontend.quantise.tails import RISK, TRAINING_RISK, Extent
 from neurogate.frontend.quantise.yardstick import Yardstick
-from neurogate.frontend.wild import wild_rows
 from neurogate.golden.formats import MAX_BITS, Codes, Coding, Format, Reals
 
 FEWEST_TO_SPLIT = 30

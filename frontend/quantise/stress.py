@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.frontend.data.jitter import jittered
 from neurogate.frontend.float_graph import FloatGraph
-from neurogate.frontend.jitter import jittered
 from neurogate.frontend.quantise.inputs import InputRanges
 from neurogate.frontend.quantise.tails import Tails
 from neurogate.golden.formats import Coding, Reals

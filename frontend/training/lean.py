@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.data.quality import r_squared
 from neurogate.frontend.float_graph import FloatGraph
-from neurogate.frontend.quality import r_squared
 from neurogate.frontend.training.on_grid import Recipe, fit_on_grid
 from neurogate.frontend.training.plain import FEWEST_TO_VALIDATE, Trained, fit_floats
 

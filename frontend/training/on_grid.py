@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common import progress
+from neurogate.frontend.data.jitter import jittered
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
-from neurogate.frontend.jitter import jittered
 from neurogate.frontend.quantise.inputs import InputRanges
 from neurogate.frontend.quantise.tails import TRAINING_RISK
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, descend, softmax

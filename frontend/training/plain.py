@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common import progress
-from neurogate.frontend import cells
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.quantise.inputs import PixelGrid, is_whole
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, Schedule, descend
@@ -86,7 +86,7 @@ class Trained:
             header=data.header,
         )
         if data.labels:
-            label_type = cells.label_type(data.labels, data.label_type)
+            label_type = spelling.label_type(data.labels, data.label_type)
             scores = Port("y", (len(data.labels),), softmax=True)
             return replace(network, labels=data.labels, label_type=label_type, outputs=(scores,))
         assert data.y is not None

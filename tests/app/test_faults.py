@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 import neurogate
 from neurogate.boards.chip import Chip
 from neurogate.common.errors import CheckFailed
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.faults.memory import MemorySubject
 from neurogate.frontend.faults.network import NetworkSubject
 from neurogate.frontend.faults.subject import Fault, flip_bits

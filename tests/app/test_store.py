@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import neurogate
-from neurogate.frontend import storing
+from neurogate.frontend.hopfield import storing
 
 
 def random_patterns(count, size, seed=0):

@@ -16,10 +16,11 @@ from PIL import Image
 import neurogate
 from neurogate.boards.board import find_board
 from neurogate.common.errors import InputError, NeurogateError
-from neurogate.frontend import patterns, table
-from neurogate.frontend.data import read_inputs, read_training
-from neurogate.frontend.description import read_description
-from neurogate.frontend.patterns import read_patterns
+from neurogate.frontend.circuits.description import read_description
+from neurogate.frontend.data import table
+from neurogate.frontend.data.datasets import read_inputs, read_training
+from neurogate.frontend.hopfield import patterns
+from neurogate.frontend.hopfield.patterns import read_patterns
 from neurogate.frontend.problems import read_problem
 from tests.onnx_models import chain
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import amounts, cells
-from neurogate.frontend.data import read_inputs, read_training
-from neurogate.frontend.patterns import read_patterns
-from neurogate.frontend.quality import accuracy, measure
-from neurogate.frontend.results import write_answers
-from neurogate.frontend.table import Table
+from neurogate.frontend.data import amounts, spelling
+from neurogate.frontend.data.datasets import read_inputs, read_training
+from neurogate.frontend.data.quality import accuracy, measure
+from neurogate.frontend.data.results import write_answers
+from neurogate.frontend.data.table import DataTable
+from neurogate.frontend.hopfield.patterns import read_patterns
 from neurogate.golden.design import Answers, Column
 
 CLEAN = """id,length,colour,kind
@@ -217,7 +217,7 @@ def test_a_split_keeps_each_class_in_proportion():
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=6))
 def test_numbers_survive_being_spelled(values):
-    assert Table([amounts.join(cells.spell(np.array(values)))]).numbers(0).tolist() == values
+    assert DataTable([amounts.join(spelling.spell(np.array(values)))]).numbers(0).tolist() == values
 
 
 def test_accuracy_sees_through_spelling_and_skips_missing_labels():

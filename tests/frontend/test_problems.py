@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.annealing import BLOCK, annealer
+from neurogate.frontend.hopfield.annealing import BLOCK, annealer
 from neurogate.frontend.problems import Problem, read_problem
 
 PATH = "3 2\n1 2 1.5\n2 3 -2\n"

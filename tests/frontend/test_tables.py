@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
-from neurogate.frontend.data import read_inputs, read_training
-from neurogate.frontend.patterns import read_patterns
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.datasets import read_inputs, read_training
+from neurogate.frontend.hopfield.patterns import read_patterns
 
 GRADES = "grade,a,b,target\n" + "Good,1.5,2,u\nAverage,2.5,1,v\nPoor,0.5,7,u\n" * 3
 WITH_ID = "id,a,b,target\n" + "".join(f"{n},{n % 4}.5,{n % 3}.25,{n % 2}\n" for n in range(12))
@@ -163,7 +163,7 @@ def test_letter_case_tells_labels_apart_unless_it_is_a_rare_slip(counts, labels)
     data = read_training(({"gene": y}, y))
     assert data.labels == tuple(column.category for column in data.columns) == labels
     assert (data.x.argmax(axis=1) == data.classes).all() and data.x.sum() == len(y)
-    assert cells.label_indices(np.array(["aA"]), ["AA", "Aa"]).tolist() == [-1]
+    assert spelling.label_indices(np.array(["aA"]), ["AA", "Aa"]).tolist() == [-1]
 
 
 @pytest.mark.parametrize("name", ["sample", "timestamp", "Time (s)", "time_ms", "Sample No"])

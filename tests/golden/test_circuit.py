@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neurogate.frontend.description import describe_circuit
+from neurogate.frontend.circuits.description import describe_circuit
 from neurogate.golden import storage
 from neurogate.golden.activations import ACTIVATIONS, Activation
 from neurogate.golden.behaviour import behaviour

@@ -6,7 +6,7 @@ from amaranth.sim import Simulator
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neurogate.frontend.description import describe_circuit
+from neurogate.frontend.circuits.description import describe_circuit
 from neurogate.golden.activations import ACTIVATIONS, Activation
 from neurogate.golden.formats import Coding, Format
 from neurogate.golden.graph import Graph

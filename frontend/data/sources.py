@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import reading
-from neurogate.frontend.table import Schema, Table, check_size, from_columns
-from neurogate.frontend.table_files import read_csv, read_parquet
+from neurogate.frontend.data.table import DataTable, Schema, check_size, from_columns
+from neurogate.frontend.data.table_files import read_csv, read_parquet
 
 Data = Any
 """A file's path, an array, a data frame, a dict of columns, or a pair `(x, y)` of such."""
@@ -24,7 +24,9 @@ _OTHER_FILES = {
 }
 
 
-def open_data(data: Data, schema: Schema | None = None) -> tuple[Table | NDArray, NDArray | None]:
+def open_data(
+    data: Data, schema: Schema | None = None
+) -> tuple[DataTable | NDArray, NDArray | None]:
     """The samples, and their targets if these come apart from them."""
     schema = schema or Schema()
     if isinstance(data, str | os.PathLike):
@@ -56,8 +58,8 @@ def _is_record(data: Any) -> bool:
     )
 
 
-def _samples(x: Any, schema: Schema) -> Table | NDArray:
-    if isinstance(x, Table):
+def _samples(x: Any, schema: Schema) -> DataTable | NDArray:
+    if isinstance(x, DataTable):
         return x
     if isinstance(x, Mapping) or hasattr(x, "columns"):
         names = list(x) if isinstance(x, Mapping) else list(getattr(x, "column_names", x.columns))

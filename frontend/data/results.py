@@ -7,7 +7,7 @@ import numpy as np
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike, atomic_file, claim
-from neurogate.frontend import cells
+from neurogate.frontend.data import spelling
 from neurogate.golden.design import Answers
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -47,5 +47,5 @@ def write_answers(path: PathLike, answers: Answers) -> None:
 
 def _as_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from taking the text as a formula."""
-    risky = len(text) > 1 and text[0] in "=+-@\t\r" and cells.number(text) is None
+    risky = len(text) > 1 and text[0] in "=+-@\t\r" and spelling.number(text) is None
     return f"'{text}" if risky else text

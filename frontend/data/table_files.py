@@ -14,16 +14,16 @@ from typing import Any
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import amounts
-from neurogate.frontend.table import Schema, Table, check_size, from_columns
-from neurogate.frontend.table_layout import Layout, Row, is_comment
+from neurogate.frontend.data import amounts
+from neurogate.frontend.data.table import DataTable, Schema, check_size, from_columns
+from neurogate.frontend.data.table_layout import Layout, Row, is_comment
 
 _MAX_LINE = 2**24
 _PADDING = re.compile(r'(?<!")" +(?=[,;|\t\n])')
 _HEAD_ROWS, _BLOCK_ROWS = 50, 256
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> DataTable:
     import duckdb
 
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
@@ -41,7 +41,7 @@ def read_parquet(path: Path) -> Table:
     return from_columns(list(map(np.asarray, columns)), relation.columns)
 
 
-def read_csv(path: Path, schema: Schema) -> Table:
+def read_csv(path: Path, schema: Schema) -> DataTable:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE - 1))
     try:
@@ -56,7 +56,7 @@ def read_csv(path: Path, schema: Schema) -> Table:
         raise InputError(f"cannot read {path} as a table: {error}") from error
 
 
-def _read(file: Any, schema: Schema) -> Table:
+def _read(file: Any, schema: Schema) -> DataTable:
     lines = iter(partial(file.readline, _MAX_LINE), "")
     top, sample = [], []
     while len(sample) < _HEAD_ROWS and (line := next(lines, "")):

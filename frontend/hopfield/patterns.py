@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError, missing_extra
 from neurogate.common.files import reading
-from neurogate.frontend import cells
-from neurogate.frontend.data import read_inputs
-from neurogate.frontend.sources import Data, open_data
-from neurogate.frontend.table import Schema, Table
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.datasets import read_inputs
+from neurogate.frontend.data.sources import Data, open_data
+from neurogate.frontend.data.table import DataTable, Schema
 from neurogate.golden.design import Column
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import MAX_NEURONS, Hopfield, binary, check_size
@@ -41,8 +41,8 @@ def read_patterns(data: Data) -> Patterns:
     if _holds_images(data):
         return _read_images(Path(data))
     source, y = open_data(data)
-    names = () if y is None else tuple(cells.spell(y[:, 0]).tolist())
-    if isinstance(source, Table):
+    names = () if y is None else tuple(spelling.spell(y[:, 0]).tolist())
+    if isinstance(source, DataTable):
         return _from_table(source, names)
     source = np.atleast_2d(source)
     codes, low = binary(source.reshape(len(source), -1))
@@ -58,7 +58,7 @@ def read_probes(data: Data, model: Hopfield) -> Patterns:
             data, Schema(model.size, model.columns, shape=model.image_shape or ())
         )
         target = None
-        if isinstance(source, Table):
+        if isinstance(source, DataTable):
             target = [
                 source.names[i] if source.named else str(i + 1) for i in _name_columns(source)[:1]
             ]
@@ -74,7 +74,7 @@ def read_probes(data: Data, model: Hopfield) -> Patterns:
     return images
 
 
-def _from_table(table: Table, names: tuple[str, ...]) -> Patterns:
+def _from_table(table: DataTable, names: tuple[str, ...]) -> Patterns:
     values, columns, naming = [], [], _name_columns(table)
     names = tuple(table.texts(naming[0]).tolist()) if naming else names
     for index, name in enumerate(table.names):
@@ -83,7 +83,7 @@ def _from_table(table: Table, names: tuple[str, ...]) -> Patterns:
         numbers = table.numbers(index)
         if numbers is None or np.isnan(numbers).any():
             texts = table.texts(index).tolist()
-            row = next(i for i, text in enumerate(texts) if cells.number(text) not in (-1, 0, 1))
+            row = next(i for i, text in enumerate(texts) if spelling.number(text) not in (-1, 0, 1))
             raise InputError(
                 f"row {row + 1} of column '{name}' is '{texts[row]}', but patterns are binary: "
                 "write them all with 0 and 1, or all with -1 and 1"
@@ -95,14 +95,14 @@ def _from_table(table: Table, names: tuple[str, ...]) -> Patterns:
     return Patterns(codes, low, names, None, tuple(columns) if table.named else ())
 
 
-def _name_columns(table: Table) -> list[int]:
+def _name_columns(table: DataTable) -> list[int]:
     """The columns that are no part of the patterns; the first names them best."""
     names = [name.lower() for name in table.names]
     at_edges = [
         index
         for index in dict.fromkeys((0, len(names) - 1))
         if table.numbers(index) is None
-        and all(text and cells.number(text) is None for text in table.texts(index))
+        and all(text and spelling.number(text) is None for text in table.texts(index))
     ]
     called, numbered = (
         [index for index, name in enumerate(names) if name in usual]

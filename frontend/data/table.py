@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import amounts, cells
-from neurogate.frontend.amounts import BREAK, Numbers
+from neurogate.frontend.data import amounts, spelling
+from neurogate.frontend.data.amounts import BREAK, Numbers
 from neurogate.golden.design import Column
 from neurogate.golden.formats import Reals
 
@@ -57,7 +57,7 @@ class Schema:
         return not all(re.fullmatch(r"column\d+", column.name) for column in self.columns)
 
 
-class Table:
+class DataTable:
     """Each column is an array, or a file's cells joined by `BREAK`. `units` are a file's row of
     them. With no header, the names are `column1`, `column2` and so on."""
 
@@ -85,10 +85,10 @@ class Table:
             raise InputError(f"{len(found)} columns are named '{name}'; rename all but one")
         return found[0]
 
-    def texts(self, index: int) -> cells.Texts:
+    def texts(self, index: int) -> spelling.Texts:
         column = self._cells[index]
         if not isinstance(column, str):
-            return cells.spell(column)
+            return spelling.spell(column)
         words = column.split(BREAK)
         tidy = {word: word.strip()[:MAX_TEXT] for word in set(words)}
         return np.array([tidy[word] for word in words], object)
@@ -96,7 +96,7 @@ class Table:
     def value_type(self, index: int) -> str | None:
         """What a column's values are in Python; a text file does not say."""
         column = self._given[index]
-        return None if isinstance(column, str) else cells.value_type(column)
+        return None if isinstance(column, str) else spelling.value_type(column)
 
     def read(self, index: int, marks: str = "", *, required: bool = False) -> Numbers | None:
         """None for text. The decimal `marks` of training settle what the table leaves open."""
@@ -126,7 +126,7 @@ class Table:
         for column in self._cells:
             if isinstance(column, str) and ("," in column or "." in column):
                 first = (cell.strip() for cell in column[:1000].split(BREAK)[:20])
-                if all(amounts.is_amount(cell) or cells.is_missing(cell) for cell in first):
+                if all(amounts.is_amount(cell) or spelling.is_missing(cell) for cell in first):
                     marks |= amounts.decimal_marks(column)
         return marks
 
@@ -136,14 +136,14 @@ def _numbers_or_text(column: NDArray | str) -> NDArray | str:
         return column
     if column.dtype.kind == "O" and all(isinstance(value, Real) for value in column):
         column = np.array(column.tolist())
-    return column if column.dtype.kind in "biuf" else amounts.join(cells.spell(column).tolist())
+    return column if column.dtype.kind in "biuf" else amounts.join(spelling.spell(column).tolist())
 
 
-def from_columns(columns: list[NDArray], names: list[Any] | None = None) -> Table:
+def from_columns(columns: list[NDArray], names: list[Any] | None = None) -> DataTable:
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:
         raise InputError("a table needs columns of equal length, with one value per cell")
     numbered = names is None or names == list(range(len(columns)))
-    return Table(columns, [] if numbered else [str(name).strip() for name in names or ()])
+    return DataTable(columns, [] if numbered else [str(name).strip() for name in names or ()])
 
 
 def listing(names: Iterable[str]) -> str:
@@ -152,7 +152,7 @@ def listing(names: Iterable[str]) -> str:
 
 
 def loose(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", cells.plain(name)).casefold()
+    return re.sub(r"[\s_-]+", "", spelling.plain(name)).casefold()
 
 
 def positional_names(count: int) -> tuple[str, ...]:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
-from neurogate.frontend.columns import (
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.columns import (
     MAX_CATEGORIES,
     choose_columns,
     describe_numbers,
@@ -18,9 +18,9 @@ from neurogate.frontend.columns import (
     match_columns,
     match_names,
 )
-from neurogate.frontend.sources import Data, open_data
-from neurogate.frontend.table import Schema, Table, Target, from_columns, positional_names
-from neurogate.frontend.targets import find_targets, guess_target, read_targets, usual_targets
+from neurogate.frontend.data.sources import Data, open_data
+from neurogate.frontend.data.table import DataTable, Schema, Target, from_columns, positional_names
+from neurogate.frontend.data.targets import find_targets, guess_target, read_targets, usual_targets
 from neurogate.golden.design import Column, Model, Port
 from neurogate.golden.formats import Codes
 from neurogate.golden.graph import Graph
@@ -69,7 +69,7 @@ class Dataset:
     def classes(self) -> Codes:
         """Each sample's place in `labels`, or -1."""
         assert self.y is not None
-        return cells.label_indices(self.y, self.labels)
+        return spelling.label_indices(self.y, self.labels)
 
     def take(self, rows: NDArray | slice) -> Self:
         return replace(self, x=self.x[rows], y=None if self.y is None else self.y[rows])
@@ -166,7 +166,7 @@ def read_inputs(
 
 def _with_targets(
     dataset: Dataset,
-    table: Table | NDArray,
+    table: DataTable | NDArray,
     wanted: list[int],
     y: NDArray | None,
     task: str | None,
@@ -177,7 +177,7 @@ def _with_targets(
     if y is not None:
         names = ["y"] if y.shape[1] == 1 else [f"y{index}" for index in range(y.shape[1])]
         table, wanted = from_columns(list(y.T), names), list(range(len(names)))
-    if not wanted or not isinstance(table, Table):
+    if not wanted or not isinstance(table, DataTable):
         return replace(dataset, labels=())
     if later and not dataset.labels and all(map(table.read, wanted)):
         task = "regression"
@@ -214,7 +214,7 @@ def _with_known_targets(dataset: Dataset) -> Dataset:
         dataset, y = dataset.take(known), y[known]
     if y.ndim == 2:
         return dataset
-    labels = cells.distinct_labels(y)
+    labels = spelling.distinct_labels(y)
     if len(labels) < 2:
         raise InputError(f"the target '{name}' is always '{y[0]}'; name another with --target")
     if len(labels) > min(MAX_CLASSES, max(MAX_CATEGORIES, 0.8 * len(y))):
@@ -223,5 +223,5 @@ def _with_known_targets(dataset: Dataset) -> Dataset:
             "to be classes; name another with --target"
         )
     return replace(
-        dataset, y=np.array(labels, object)[cells.label_indices(y, labels)], labels=labels
+        dataset, y=np.array(labels, object)[spelling.label_indices(y, labels)], labels=labels
     )

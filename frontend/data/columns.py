@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import amounts, cells
-from neurogate.frontend.table import Schema, Table, listing, positional_names
-from neurogate.frontend.targets import find_targets, holds_classes, target_names, usual_targets
+from neurogate.frontend.data import amounts, spelling
+from neurogate.frontend.data.table import DataTable, Schema, listing, positional_names
+from neurogate.frontend.data.targets import find_targets, holds_classes, target_names, usual_targets
 from neurogate.golden.design import Column
 from neurogate.golden.formats import Reals
 
@@ -39,7 +39,7 @@ def _are_keys(values: Reals) -> bool:
     return np.array_equal(values, np.round(values)) and len(np.unique(values)) == len(values)
 
 
-def _identifies_rows(table: Table, index: int, *, only_input: bool = False) -> bool:
+def _identifies_rows(table: DataTable, index: int, *, only_input: bool = False) -> bool:
     """Such a column tells the label wherever rows are sorted by it, and nothing on new rows."""
     name, values = table.names[index], None
     with suppress(InputError):  # names such as 7 and 7b are no bad numbers
@@ -53,7 +53,7 @@ def _identifies_rows(table: Table, index: int, *, only_input: bool = False) -> b
     return index == 0 and _are_keys(values) and float(np.ptp(values)) < 2 * table.rows
 
 
-def choose_columns(table: Table, targets: list[int]) -> tuple[Column, ...]:
+def choose_columns(table: DataTable, targets: list[int]) -> tuple[Column, ...]:
     columns: list[Column] = []
     others = [index for index in range(len(table.names)) if index not in targets]
     for index in others:
@@ -69,27 +69,27 @@ def choose_columns(table: Table, targets: list[int]) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-def _as_inputs(table: Table, index: int) -> list[Column] | str:
+def _as_inputs(table: DataTable, index: int) -> list[Column] | str:
     """The inputs that a column makes, or why it makes none."""
     name = table.names[index]
     if (values := table.numbers(index)) is not None:
         return "it is empty" if np.isnan(values).all() else [describe_numbers(table, index)]
     texts = table.texts(index)
-    if all(_DATE.fullmatch(text) or cells.is_missing(text) for text in texts):
+    if all(_DATE.fullmatch(text) or spelling.is_missing(text) for text in texts):
         return "it holds dates; to use them, make them numbers, such as an age in days"
     most, count = min(MAX_CATEGORIES, max(4, len(texts) // 2)), len(set(texts))
-    if count > 8 * most or len(categories := cells.distinct_labels(texts)) > most:
+    if count > 8 * most or len(categories := spelling.distinct_labels(texts)) > most:
         return f"it has {count:,} different texts"
     return [Column(name, category) for category in categories]
 
 
-def describe_numbers(table: Table, index: int, *, fill: bool = True) -> Column:
+def describe_numbers(table: DataTable, index: int, *, fill: bool = True) -> Column:
     values, unit, marks = table.finite_numbers(index)
     median = float(np.nanmedian(values)) if fill and np.isnan(values).any() else None
     return Column(table.names[index], None, median, unit, marks)
 
 
-def match_names(table: Table, schema: Schema) -> list[int]:
+def match_names(table: DataTable, schema: Schema) -> list[int]:
     found = {name: table.find(name) for name in schema.inputs}
     if absent := [name for name, index in found.items() if index is None]:
         raise InputError(
@@ -99,7 +99,7 @@ def match_names(table: Table, schema: Schema) -> list[int]:
     return [index for index in found.values() if index is not None]
 
 
-def match_columns(table: Table, schema: Schema) -> tuple[list[int], list[int]]:
+def match_columns(table: DataTable, schema: Schema) -> tuple[list[int], list[int]]:
     """Where the design's columns are in the table, and where its targets are."""
     names, asked = list(schema.inputs), target_names(table, schema.target)
     found = [table.find(name) for name in asked] if asked else [*usual_targets(table).values()][:1]
@@ -121,7 +121,7 @@ def match_columns(table: Table, schema: Schema) -> tuple[list[int], list[int]]:
 
 
 def _by_position(
-    table: Table, schema: Schema, places: list[int], asked: list[str]
+    table: DataTable, schema: Schema, places: list[int], asked: list[str]
 ) -> tuple[list[int], list[int]]:
     """The columns stand as in training, perhaps without the target or those that were left out;
     or the target follows the inputs. Their contents must bear out exactly one of these."""
@@ -156,7 +156,7 @@ def _by_position(
     )
 
 
-def _fits(table: Table, index: int, name: str, schema: Schema, asked: list[str]) -> bool:
+def _fits(table: DataTable, index: int, name: str, schema: Schema, asked: list[str]) -> bool:
     """Whether a column with no name can be the one that had that `name` in training."""
     values, inputs = table.numbers(index), schema.inputs.get(name, [])
     words = [column.category for column in inputs if column.category]
@@ -167,7 +167,7 @@ def _fits(table: Table, index: int, name: str, schema: Schema, asked: list[str])
         return not (numbering and schema.named and len(schema.inputs) > 1)
     given = np.isfinite(values).sum()
     if words or (asked == [name] and schema.labels):
-        known = (cells.label_indices(table.texts(index), words or schema.labels) >= 0).sum()
+        known = (spelling.label_indices(table.texts(index), words or schema.labels) >= 0).sum()
         if words or schema.header or 2 * known > given:
             return 2 * known >= given
     elif name in asked or not given:
@@ -178,7 +178,7 @@ def _fits(table: Table, index: int, name: str, schema: Schema, asked: list[str])
     return holds_classes(table, index) and first is not None and not (np.diff(first) > 0).all()
 
 
-def gather(table: Table, indices: list[int], schema: Schema) -> Reals:
+def gather(table: DataTable, indices: list[int], schema: Schema) -> Reals:
     """The inputs that the design makes of the columns at `indices`."""
     x: dict[Column, NDArray] = {}
     for index, (name, columns) in zip(indices, schema.inputs.items(), strict=True):
@@ -186,7 +186,7 @@ def gather(table: Table, indices: list[int], schema: Schema) -> Reals:
             x |= dict.fromkeys(columns, _filled(table, index, columns[0]))
             continue
         texts = table.texts(index)
-        found = cells.label_indices(texts, [column.category or "" for column in columns])
+        found = spelling.label_indices(texts, [column.category or "" for column in columns])
         if len(unknown := texts[(found < 0) & (texts != "")]):
             _log.warning(
                 f"{len(unknown)} cells of column '{name}', such as '{unknown[0]}', hold a text "
@@ -196,7 +196,7 @@ def gather(table: Table, indices: list[int], schema: Schema) -> Reals:
     return np.stack([x[column] for column in schema.columns or x], axis=1, dtype=np.float64)
 
 
-def _filled(table: Table, index: int, column: Column) -> Reals:
+def _filled(table: DataTable, index: int, column: Column) -> Reals:
     values, unit, _ = table.finite_numbers(index, column.decimal_marks)
     name, empty = column.name, np.isnan(values)
     if unit and column.unit and amounts.unit_key(unit) != amounts.unit_key(column.unit):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurogate.frontend import cells
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.float_graph import FloatGraph
 from neurogate.golden.design import Answers, Model
 from neurogate.golden.formats import Reals
@@ -12,7 +12,7 @@ from neurogate.golden.formats import Reals
 
 def accuracy(labels: ArrayLike, y: ArrayLike) -> float:
     """The share of `labels` that are right. The reader has spelled `y` as the design does."""
-    given, truth = cells.spell(np.ravel(labels)), cells.spell(np.ravel(y))
+    given, truth = spelling.spell(np.ravel(labels)), spelling.spell(np.ravel(y))
     known = truth != ""
     return float((given == truth)[known].mean()) if known.any() else 0.0
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
+from neurogate.frontend.data import spelling
 from neurogate.golden.formats import Reals
 
 BREAK = "\0"
@@ -27,7 +27,7 @@ _AMOUNT = re.compile(
     r"(?P<digits>[-+]?(?=[.,]?\d)(\d{1,3}([.,]\d{3})+|\d*)(\.\d*|,\d+)?([eE][-+]?\d+)?)"
     r"(?P<minus>-?) ?(?P<after>([^\W\d]|[$€£¥₹%°/])+[23]?|)(?(open)\))"
 )
-_GAP = re.compile(rf"\0 *(?i:{'|'.join(map(re.escape, cells.NO_NUMBER))}) *(?=\0)")
+_GAP = re.compile(rf"\0 *(?i:{'|'.join(map(re.escape, spelling.NO_NUMBER))}) *(?=\0)")
 # The mark M where it cannot be grouping thousands, or follows the other mark O.
 _DECIMAL = r"M(?=\d)((?!\d{3}(?![eE]?[-+]?\d))|(?<!\dM)|(?<=\d{4}M)|(?<=\b0M)|(?<=O\d{3}M))"
 
@@ -48,20 +48,20 @@ def join(texts: Sequence[str]) -> str:
 
 
 def is_amount(text: str) -> bool:
-    return bool(_AMOUNT.fullmatch(cells.plain(text)))
+    return bool(_AMOUNT.fullmatch(spelling.plain(text)))
 
 
 def is_number(text: str) -> bool:
     """Perhaps as money or as an accountant's negative, but with no unit such as 400nm has."""
-    found = _AMOUNT.fullmatch(cells.plain(text))
+    found = _AMOUNT.fullmatch(spelling.plain(text))
     return not found["after"].isalpha() if found else text.lstrip("+-").lower() == "inf"
 
 
 def lone_number(text: str) -> float:
     """With no column around it to tell, a comma is a decimal one only where it must be; or NaN."""
-    text = cells.plain(text)
+    text = spelling.plain(text)
     comma = "," in text and decimal_marks(text) == {","}
-    value = cells.number(text.replace(".", "").replace(",", ".") if comma else text)
+    value = spelling.number(text.replace(".", "").replace(",", ".") if comma else text)
     return np.nan if value is None else value
 
 
@@ -80,7 +80,7 @@ def decimal_marks(column: str) -> set[str]:
 
 def unit_key(unit: str) -> str:
     """KG is kg and years are year, but MW is not mW, nor is MB Mb."""
-    unit = cells.plain(unit).strip("()[] ")
+    unit = spelling.plain(unit).strip("()[] ")
     word = unit.casefold().removesuffix("s") if len(unit) > 2 else unit.casefold()
     return unit if len(word) < 4 and re.fullmatch(r"[mp].*|.?b|.", word) else word
 
@@ -90,12 +90,16 @@ def read_numbers(column: str, name: str, marks: Set[str], required: bool) -> Num
     if found := _bare_numbers(column, name, marks):
         return found
     words = [word.strip() for word in column.split(BREAK)]
-    counts = {word: count for word, count in Counter(words).items() if not cells.is_missing(word)}
-    if all(word.lower() in cells.TRUTHS for word in counts):
-        return Numbers(np.array([cells.TRUTHS.get(word.lower(), np.nan) for word in words]))
-    amounts = {word: match for word in counts if (match := _AMOUNT.fullmatch(cells.plain(word)))}
+    counts = {
+        word: count for word, count in Counter(words).items() if not spelling.is_missing(word)
+    }
+    if all(word.lower() in spelling.TRUTHS for word in counts):
+        return Numbers(np.array([spelling.TRUTHS.get(word.lower(), np.nan) for word in words]))
+    amounts = {word: match for word in counts if (match := _AMOUNT.fullmatch(spelling.plain(word)))}
     unit, fitting = _common_unit(amounts, counts, name)
-    strays = sum(n for w, n in counts.items() if w not in fitting and not cells.FAULT.fullmatch(w))
+    strays = sum(
+        n for w, n in counts.items() if w not in fitting and not spelling.FAULT.fullmatch(w)
+    )
     few = strays > 1 and len(fitting) <= 5  # such as 2, 4 and "more"
     if not required and (few or not fitting or 5 * strays > sum(counts.values())):
         return None
@@ -139,7 +143,7 @@ def _common_unit(
 
 def _bare_numbers(column: str, name: str, marks: Set[str]) -> Numbers | None:
     first = column[:80].partition(BREAK)[0].strip()
-    if not (is_number(first) or cells.is_missing(first)):
+    if not (is_number(first) or spelling.is_missing(first)):
         return None
     plain = "," not in marks or "." not in column or decimal_marks(column) == {"."}
     if plain and "," not in column and (found := _parse(column)):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import amounts
+from neurogate.frontend.data import amounts
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import MAX_NEURONS
 

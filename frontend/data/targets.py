@@ -6,19 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import cells
-from neurogate.frontend.table import Table, Target, listing
+from neurogate.frontend.data import spelling
+from neurogate.frontend.data.table import DataTable, Target, listing
 
 _USUAL = ("label", "target", "class", "y")
 
 
-def target_names(table: Table, target: Target) -> list[str]:
+def target_names(table: DataTable, target: Target) -> list[str]:
     if not isinstance(target, str | int):
         return [] if target is None else list(map(str, target))
     return str(target).split(",") if table.find(str(target)) is None else [str(target)]
 
 
-def find_targets(table: Table, target: Target) -> list[int]:
+def find_targets(table: DataTable, target: Target) -> list[int]:
     found = []
     for name in target_names(table, target):
         index = table.find(name)
@@ -30,13 +30,13 @@ def find_targets(table: Table, target: Target) -> list[int]:
     return found
 
 
-def usual_targets(table: Table) -> dict[str, int]:
+def usual_targets(table: DataTable) -> dict[str, int]:
     """The columns that are named as targets usually are. Beside an x, y is a coordinate."""
     names = _USUAL if table.find("x") is None else _USUAL[:-1]
     return {name: index for name in names if (index := table.find(name)) is not None}
 
 
-def guess_target(table: Table) -> int:
+def guess_target(table: DataTable) -> int:
     """`class` and `y` also name inputs, so they give way to no other column that may be meant."""
     usual, last = usual_targets(table), len(table.names) - 1
     if not usual:
@@ -59,26 +59,26 @@ def guess_target(table: Table) -> int:
 
 
 def read_targets(
-    table: Table, indices: list[int], task: str | None, labels: tuple[str, ...] = ()
+    table: DataTable, indices: list[int], task: str | None, labels: tuple[str, ...] = ()
 ) -> NDArray:
     """Labels as text, or a row of numbers per sample; '' or NaN where a target is missing."""
     first, asked = indices[0], labels or task == "classification"
     if len(indices) == 1 and (asked or (task is None and holds_classes(table, first))):
         texts, values = table.texts(first), None if asked else table.numbers(first)
-        gaps = cells.NO_LABEL - set(labels)
+        gaps = spelling.NO_LABEL - set(labels)
         missing = [text in gaps for text in texts] if values is None else np.isnan(values)
-        found = cells.label_indices(texts, labels)
+        found = spelling.label_indices(texts, labels)
         texts = np.where(found < 0, texts, np.array([*labels, ""], object)[found])
         return np.where(missing, "", texts)
     y = np.stack([table.finite_numbers(index).values for index in indices], axis=1)
     if task != "regression" and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all():
-        return cells.spell(y.argmax(axis=1))
+        return spelling.spell(y.argmax(axis=1))
     if task == "classification":
         raise InputError("classification takes one target column, or columns of one-hot labels")
     return y
 
 
-def holds_classes(table: Table, index: int) -> bool:
+def holds_classes(table: DataTable, index: int) -> bool:
     values = table.numbers(index)
     if values is None:
         return True

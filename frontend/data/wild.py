@@ -5,7 +5,7 @@ import logging
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.data import Dataset
+from neurogate.frontend.data.datasets import Dataset
 
 _WILD_SHARE = 0.03
 _WILD_GAP = 5

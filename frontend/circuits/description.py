@@ -11,9 +11,9 @@ from neurogate.common.errors import NeurogateError
 from neurogate.common.files import PathLike
 from neurogate.common.toml_files import read_toml
 from neurogate.frontend.circuits.choose import choose_formats
+from neurogate.frontend.circuits.description_sections import Section, suggest
 from neurogate.frontend.circuits.formats import DEFAULT_BITS, MAX_SIGNAL_BITS
 from neurogate.frontend.circuits.real import RealCircuit, RealLayer
-from neurogate.frontend.description_sections import Section, suggest
 from neurogate.golden.activations import ACTIVATIONS, PARAMETER_NAMES, Activation
 from neurogate.golden.graph import Graph
 from neurogate.golden.groups import DYNAMICS, Dynamics

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurogate.common import progress
 from neurogate.common.errors import InputError
-from neurogate.frontend.dominance import Reduction, common_step
+from neurogate.frontend.hopfield.dominance import Reduction, common_step
 from neurogate.frontend.problems import Problem
 from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
 from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet, check_bits, weight_format

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurogate.common import progress
-from neurogate.frontend.dominance import Reduction
+from neurogate.frontend.hopfield.dominance import Reduction
 from neurogate.frontend.problems import Problem
 from neurogate.golden.formats import Codes, Reals
 

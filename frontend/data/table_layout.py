@@ -9,10 +9,10 @@ from statistics import mode
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend import amounts, cells
-from neurogate.frontend.amounts import BREAK, is_amount, is_number, lone_number
-from neurogate.frontend.columns import IDENTIFIER
-from neurogate.frontend.table import Schema, Table, listing, loose
+from neurogate.frontend.data import amounts, spelling
+from neurogate.frontend.data.amounts import BREAK, is_amount, is_number, lone_number
+from neurogate.frontend.data.columns import IDENTIFIER
+from neurogate.frontend.data.table import DataTable, Schema, listing, loose
 
 Row = list[str]
 
@@ -135,7 +135,7 @@ class Layout:
         """Other words may be a sample whose readings failed."""
         words = self._words(row)
         units = {i for i, word in words.items() if amounts.UNIT.fullmatch(word)}
-        only_words = len(words) == sum(not cells.is_missing(cell) for cell in row)
+        only_words = len(words) == sum(not spelling.is_missing(cell) for cell in row)
         above_numbers = {i for i in words if self._numeric[i]}
         fits = words.keys() <= units | above_numbers and not self._known & set(row)
         return only_words and fits and 0 < len(above_numbers) <= 2 * len(units & above_numbers)
@@ -187,13 +187,13 @@ class Layout:
             "correct or remove it"
         )
 
-    def table(self, columns: list[str]) -> Table:
+    def table(self, columns: list[str]) -> DataTable:
         """Without totals, and without empty margins unless the design has that many columns."""
         columns, header = self._without_totals(columns), self.header or [""] * self.width
         kept = [i for i, column in enumerate(columns) if header[i] or column.strip(f" {BREAK}")]
         kept = kept if kept and self.width not in self._widths else range(self.width)
         parts = (columns, self.header, self.units)
-        return Table(*([part[index] for index in kept] if part else [] for part in parts))
+        return DataTable(*([part[index] for index in kept] if part else [] for part in parts))
 
     def _without_totals(self, columns: list[str]) -> list[str]:
         """A last row that begins with Total or Average is one only if its numbers bear that out."""
@@ -203,13 +203,13 @@ class Layout:
         if not _SUMMARY.fullmatch(word) or word in self._known or BREAK not in columns[0]:
             return columns
         rest = [column.rpartition(BREAK)[0] for column in columns]
-        if word in Table(rest).texts(index):
+        if word in DataTable(rest).texts(index):
             return columns
         rest = self._without_totals(rest)
-        body, agree = Table(rest), []
+        body, agree = DataTable(rest), []
         for place, cell in enumerate(last):
             if is_amount(cell) and body.read(place):
-                values = Table([f"{rest[place]}{BREAK}{cell}"]).finite_numbers(0).values
+                values = DataTable([f"{rest[place]}{BREAK}{cell}"]).finite_numbers(0).values
                 total, count = np.nansum(values[:-1]), max(1, np.isfinite(values[:-1]).sum())
                 agree.append(np.isclose(values[-1], [total, total / count], 0.01, 0.005).any())
         if 2 * sum(agree) <= len(agree) and body.read(index) is None:
@@ -219,7 +219,7 @@ class Layout:
 
 
 def _is_gap(cell: str) -> bool:
-    return cells.is_missing(cell) or bool(cells.FAULT.fullmatch(cell))
+    return spelling.is_missing(cell) or bool(spelling.FAULT.fullmatch(cell))
 
 
 def _mostly(test: Callable[[str], bool], column: Iterable[str]) -> bool:

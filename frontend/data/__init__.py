@@ -1,0 +1,1 @@
+"""Users' tables and arrays into samples, and answers back into their files."""

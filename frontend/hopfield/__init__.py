@@ -1,0 +1,1 @@
+"""Patterns and optimisation problems into Hopfield networks."""
