@@ -5,12 +5,12 @@ from typing import Any
 
 # Imported on first use, so that `neurogate --help` and the numpy-only folders stay light.
 _HOMES = {
-    "CheckFailed": "golden.errors",
-    "DoesNotFit": "golden.errors",
-    "InputError": "golden.errors",
-    "NeurogateError": "golden.errors",
-    "Design": "design",
-    "load": "design",
+    "CheckFailed": "common.errors",
+    "DoesNotFit": "common.errors",
+    "InputError": "common.errors",
+    "NeurogateError": "common.errors",
+    "Design": "verbs.design",
+    "load": "verbs.design",
     "circuit": "verbs.circuit",
     "demo": "verbs.demo",
     "explore": "verbs.explore",

@@ -14,8 +14,8 @@ from sklearn.datasets import load_digits
 import neurogate
 from benchmarks.common import parser, report, timed
 from neurogate.boards.bitstream import packed_resources, synthesise_top, usable_clocks
-from neurogate.design import Design
 from neurogate.verbs.build import Build
+from neurogate.verbs.design import Design
 from neurogate.verbs.hardware import plan_hardware
 from tests.networks import random_network
 

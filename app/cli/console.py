@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neurogate.common import progress
-from neurogate.words import in_percent, text
+from neurogate.reports.words import in_percent, text
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 
 def print_json(facts: Mapping[str, Any]) -> None:

@@ -20,17 +20,17 @@ from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.common.files import PathLike
 from neurogate.common.folders import atomic_folder, check_folder
-from neurogate.guard import guarded
-from neurogate.page import build_page
 from neurogate.plan.choose import smaller_plan
 from neurogate.plan.plan import Plan, Wishes
+from neurogate.reports.page import build_page
 from neurogate.sim import bitstream as bitstream_sim
 from neurogate.sim.backends import plan_for, simulate
 from neurogate.sim.verify import PROBE_SAMPLES, Verification, probe_budget, verify_chip
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 MAX_SEEDS = 64
 PAGE = "report.html"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from neurogate.design import Design
+from neurogate.verbs.design import Design
 
 
 def circuit(

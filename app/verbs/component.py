@@ -6,7 +6,7 @@ from neurogate.rtl.ports import EngineBase, make_engine
 from neurogate.verbs.hardware import Hardware, plan_hardware
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 
 def component(design: "Design", **hardware: Unpack[Hardware]) -> EngineBase:

@@ -14,9 +14,6 @@ from neurogate.boards.board import find_board
 from neurogate.common import progress
 from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.common.files import PathLike
-from neurogate.exploring import workers
-from neurogate.exploring.folder import Folder
-from neurogate.exploring.trials import Choice, Study, Trial, unbeaten
 from neurogate.frontend.data.datasets import read_training
 from neurogate.frontend.data.sources import Data
 from neurogate.frontend.data.targets import Target
@@ -24,7 +21,10 @@ from neurogate.frontend.importers import calibrate as calibrating
 from neurogate.frontend.importers.model import MODEL_SUFFIXES, read_model
 from neurogate.frontend.quantise.choose import DEFAULT_TOLERANCE, check_precision
 from neurogate.golden.activations import Activation
-from neurogate.guard import guarded
+from neurogate.verbs.exploring import workers
+from neurogate.verbs.exploring.folder import Folder
+from neurogate.verbs.exploring.trials import Choice, Study, Trial, unbeaten
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.train import hidden_sizes
 
 _STAND_INS = 2000

@@ -20,11 +20,11 @@ from neurogate.frontend.hopfield.patterns import read_probes
 from neurogate.golden.design import Model
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
-from neurogate.guard import guarded
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 MAX_SAMPLES = 2000
 MAX_TRIALS = 10_000

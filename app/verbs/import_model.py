@@ -6,7 +6,6 @@ from typing import Any
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
-from neurogate.design import Design
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.data.quality import compare
 from neurogate.frontend.data.sources import Data
@@ -19,9 +18,10 @@ from neurogate.frontend.quantise.calibration import Calibration, affordable_rows
 from neurogate.frontend.quantise.choose import check_precision
 from neurogate.frontend.quantise.sensor import read_format
 from neurogate.golden.activations import Activation
-from neurogate.guard import guarded
 from neurogate.plan import target as chips
+from neurogate.verbs.design import Design
 from neurogate.verbs.fit import fitted, target_of
+from neurogate.verbs.guard import guarded
 
 
 @guarded

@@ -7,14 +7,14 @@ from neurogate.boards.board import BOARDS
 from neurogate.common.errors import DoesNotFit
 from neurogate.common.files import PathLike
 from neurogate.golden.design import Model
-from neurogate.guard import guarded
 from neurogate.plan.choose import choose_engine, make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import PORTABLE, Target
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 
 @guarded
@@ -36,7 +36,7 @@ def info(
     if board is None:
         facts["boards"] = [_fit(model, each.target, wishes) for each in BOARDS.values()]
     if draw:
-        from neurogate import drawing
+        from neurogate.reports import drawing
 
         drawing.draw(model, draw)
     return facts

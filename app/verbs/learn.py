@@ -14,7 +14,6 @@ from neurogate.boards.chip import Chip
 from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, InputError
 from neurogate.common.files import PathLike
-from neurogate.design import Design
 from neurogate.frontend.data import quality
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.data.sources import Data
@@ -29,9 +28,10 @@ from neurogate.golden.formats import Codes
 from neurogate.golden.learner import ONE, RATE_FRACTION, Learner, Rule, rate_code
 from neurogate.golden.learning import LearningOutcome
 from neurogate.golden.runner import winner
-from neurogate.guard import guarded
 from neurogate.plan.plan import Plan
 from neurogate.sim.backends import open_runner, plan_for
+from neurogate.verbs.design import Design
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 from neurogate.verbs.lesson import Shape, prepare
 from neurogate.verbs.pupil import Pupil

@@ -7,7 +7,6 @@ import numpy as np
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
-from neurogate.design import Design, load
 from neurogate.frontend.data.datasets import Dataset, read_samples, read_training
 from neurogate.frontend.data.sources import Data
 from neurogate.frontend.data.table import Target
@@ -16,6 +15,7 @@ from neurogate.frontend.learning.adopt import adopt
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
 from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner, Rule
+from neurogate.verbs.design import Design, load
 from neurogate.verbs.train import hidden_sizes, hold_out
 
 MAX_UNITS = 4096

@@ -18,7 +18,7 @@ from neurogate.golden.replay import Replay
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 Sample = ArrayLike | Mapping[str, Any]
 """Values in the design's order, or by their columns' names."""

@@ -17,7 +17,7 @@ from neurogate.verbs.hardware import Hardware, read_options
 from neurogate.verbs.run import Run
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 
 def recall(
@@ -49,7 +49,7 @@ def recall(
     if output:
         results.write_answers(output, answers)
     if picture:
-        from neurogate.hopfield_pictures import draw_recall
+        from neurogate.reports.hopfield_pictures import draw_recall
 
         draw_recall(picture, model, samples)
 

@@ -12,12 +12,12 @@ from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.golden.design import Model, Outcome, Runner
 from neurogate.golden.formats import Reals
-from neurogate.guard import guarded
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
     from neurogate.frontend.data.sources import Data
+    from neurogate.verbs.design import Design
 
 _BLOCK_VALUES = 2**17  # encoded at a time, so that the codes of a large file never all exist
 

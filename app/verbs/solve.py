@@ -12,16 +12,16 @@ from neurogate.boards.chip import Chip
 from neurogate.boards.host import load_seconds
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
-from neurogate.design import Design
 from neurogate.frontend.hopfield.annealing import annealer
 from neurogate.frontend.hopfield.dominance import Reduction
 from neurogate.frontend.hopfield.finishing import finish
 from neurogate.frontend.problems import Problem, read_problem
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.hopfield import MAX_READS, binary
-from neurogate.guard import guarded
 from neurogate.plots import check_picture
 from neurogate.sim.backends import open_runner, plan_for
+from neurogate.verbs.design import Design
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 DEFAULT_READS = 100
@@ -123,7 +123,7 @@ def solve(
     values = problem.values(states)
     best = problem.best(values)
     if picture:
-        from neurogate.hopfield_pictures import draw_annealing
+        from neurogate.reports.hopfield_pictures import draw_annealing
 
         draw_annealing(picture, problem, reduction, model, samples[best], values)
     report = {

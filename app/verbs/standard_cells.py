@@ -17,7 +17,7 @@ from neurogate.verbs.hardware import Hardware, plan_hardware
 from neurogate.verbs.verilog import for_a_chip
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 MOST_LOGIC_CELLS, MOST_STORED_BITS = 100_000, 500_000
 MOST_LIBRARY_BYTES = 200 << 20

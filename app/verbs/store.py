@@ -8,16 +8,16 @@ import numpy as np
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
-from neurogate.design import Design
 from neurogate.frontend.data.sources import Data
 from neurogate.frontend.hopfield import storing
 from neurogate.frontend.hopfield.patterns import read_patterns, read_probes
 from neurogate.golden.design import Flag
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.hopfield import Hopfield, alphabet, check_bits, weight_format
-from neurogate.guard import guarded
 from neurogate.plots import check_picture
 from neurogate.sim.backends import check_place, open_chip
+from neurogate.verbs.design import Design
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 
@@ -67,7 +67,7 @@ def store(
             f"recalled exactly; {way_out}"
         )
     if picture:
-        from neurogate.hopfield_pictures import draw_capacity
+        from neurogate.reports.hopfield_pictures import draw_capacity
 
         draw_capacity(picture, model)
     report = {"rule": rule, "neurons": model.size, "patterns": len(stored)}

@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neurogate.common.errors import InputError
-from neurogate.design import Design
 from neurogate.frontend.data.datasets import Dataset, read_training
 from neurogate.frontend.data.quality import compare
 from neurogate.frontend.data.sources import Data
@@ -26,8 +25,9 @@ from neurogate.frontend.training.plain import (
     fit_floats,
 )
 from neurogate.golden.activations import Activation
-from neurogate.guard import guarded
+from neurogate.verbs.design import Design
 from neurogate.verbs.fit import fitted
+from neurogate.verbs.guard import guarded
 
 HELD_OUT = 0.2
 MAX_WEIGHTS = 2**24

@@ -11,13 +11,13 @@ from neurogate.golden.design import Flag
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import Learner
-from neurogate.guard import guarded
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
     from neurogate.frontend.data.sources import Data
     from neurogate.sim.verify import Verification
+    from neurogate.verbs.design import Design
 
 _WAVEFORM_BUDGET, _WAVEFORM_PROBES = 500, 20
 

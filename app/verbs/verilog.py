@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Unpack
 from neurogate.boards.primitives import ChipPrimitives
 from neurogate.common.files import PathLike
 from neurogate.common.progress import task
-from neurogate.guard import guarded
 from neurogate.rtl.export.bundle import DEFAULT_NAME, Bundle
+from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, plan_hardware
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 _TINY_TAPEOUT_MHZ = 50
 

@@ -1,6 +1,6 @@
 import pytest
 
-from neurogate.words import in_percent
+from neurogate.reports.words import in_percent
 
 DATA = "a,y\n1,0.5\n2,0.7\n3,0.2\n"
 

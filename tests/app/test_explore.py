@@ -7,8 +7,8 @@ import pytest
 
 import neurogate
 from neurogate.common.errors import InputError
-from neurogate.exploring import workers
-from neurogate.exploring.folder import Folder
+from neurogate.verbs.exploring import workers
+from neurogate.verbs.exploring.folder import Folder
 from tests.onnx_models import chain
 
 rng = np.random.default_rng(0)

@@ -5,7 +5,7 @@ import click
 
 import neurogate
 from neurogate.cli import console, options
-from neurogate.words import text
+from neurogate.reports.words import text
 
 _SHOWN_ROWS = 10
 

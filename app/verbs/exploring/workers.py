@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Generator
 
 from neurogate.common.errors import CheckFailed, InputError, missing_extra
-from neurogate.exploring.trials import Result, Study, Trial, run_trial
+from neurogate.verbs.exploring.trials import Result, Study, Trial, run_trial
 
 PATIENCE_SECONDS = 20
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from numpy.typing import NDArray
 
 from neurogate.common.errors import CheckFailed, DoesNotFit
-from neurogate.design import Design
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.quantise.calibration import Calibration, Goal
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Wishes
 from neurogate.plan.target import Target
+from neurogate.verbs.design import Design
 from neurogate.verbs.import_model import to_design
 from neurogate.verbs.train import train
 

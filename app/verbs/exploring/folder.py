@@ -8,9 +8,9 @@ from pathlib import Path
 from neurogate import plots
 from neurogate.common.files import PathLike, atomic_file
 from neurogate.common.folders import atomic_folder, check_folder, is_ours
-from neurogate.design import Design
-from neurogate.exploring.trials import Choice, Study, Trial
 from neurogate.plan.plan import digest
+from neurogate.verbs.design import Design
+from neurogate.verbs.exploring.trials import Choice, Study, Trial
 
 _TABLE, _PLOT = "results.csv", "results.png"
 

@@ -13,11 +13,11 @@ from neurogate.boards.board import Board
 from neurogate.boards.flow import Routed
 from neurogate.boards.timing import TimedPath
 from neurogate.plan.plan import Plan
+from neurogate.reports.words import in_percent, text
 from neurogate.sim.verify import Verification
-from neurogate.words import in_percent, text
 
 if TYPE_CHECKING:
-    from neurogate.design import Design
+    from neurogate.verbs.design import Design
 
 _RESOURCE_NAMES = {
     "lut": "Logic cells",

@@ -16,7 +16,7 @@ def guarded(verb: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result
 
     @wraps(verb)
     def run(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-        from neurogate.design import Design
+        from neurogate.verbs.design import Design
 
         designs = [each for each in (*arguments, *options.values()) if isinstance(each, Design)]
         with files.command(file for design in designs for file in design.sources):
