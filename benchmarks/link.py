@@ -11,7 +11,7 @@ from neurogate.boards.primitives import primitives_for
 from neurogate.boards.system import System
 from neurogate.golden.learner import Rule
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.rtl.ports import EngineBase
 from neurogate.sim.virtual import system_wire, virtual_chip
 from tests.boards.faults import Borrowed, open_chip, trial
@@ -87,7 +87,9 @@ def self_tests() -> None:
 
 def rates() -> None:
     for sizes, count in (((64, 32, 10), 1000), ((784, 16, 10), 100)):
-        plan = make_plan(random_network(sizes, classifier=True), wishes=Wishes("folded", lanes=8))
+        plan = make_plan(
+            random_network(sizes, classifier=True), constraints=Constraints("folded", lanes=8)
+        )
         codes = np.random.default_rng(0).integers(-128, 128, (count, sizes[0]))
         title = "-".join(map(str, sizes))
         report(f"{title}: predicted", link_samples_per_second(plan, 4 * BAUD, BAUD), "samples/s")

@@ -15,7 +15,7 @@ from neurogate.boards.chip import Chip
 from neurogate.common.errors import CheckFailed
 from neurogate.common.yowasp import run_yosys
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE
 from neurogate.rtl.ports import make_engine
 from neurogate.sim import harness
@@ -55,13 +55,16 @@ def plans() -> dict[str, Plan]:
     small = random_network((6, 5, 3), bits=6, activations=("relu",), classifier=True)
     circuit = Path(__file__).parents[1] / "examples" / "circuits" / "group_winners.toml"
     designs = {
-        "folded": (network, Wishes("folded", lanes=4)),
-        "learning": (random_learner(*CASES["deep"]), Wishes(lanes=2)),
-        "unrolled": (small, Wishes("unrolled")),
-        "circuit": (neurogate.import_model(circuit).model, Wishes()),
-        "hopfield": (random_hopfield(12, sweeps=6), Wishes()),
+        "folded": (network, Constraints("folded", lanes=4)),
+        "learning": (random_learner(*CASES["deep"]), Constraints(lanes=2)),
+        "unrolled": (small, Constraints("unrolled")),
+        "circuit": (neurogate.import_model(circuit).model, Constraints()),
+        "hopfield": (random_hopfield(12, sweeps=6), Constraints()),
     }
-    return {name: make_plan(model, PORTABLE, wishes) for name, (model, wishes) in designs.items()}
+    return {
+        name: make_plan(model, PORTABLE, constraints)
+        for name, (model, constraints) in designs.items()
+    }
 
 
 def plant(plan: Plan, count: int) -> tuple[list[str], dict[str, str], str]:

@@ -10,7 +10,7 @@ from neurogate.common.errors import CheckFailed
 from neurogate.golden.activations import ACTIVATIONS
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
@@ -29,7 +29,7 @@ def random_plan(kind: str, seed: int) -> Plan:
 
     if kind == "hopfield":
         model = random_hopfield(between(2, 7), between(2, 6), seed=seed, sweeps=between(0, 2))
-        return make_plan(model, PORTABLE, Wishes())
+        return make_plan(model, PORTABLE, Constraints())
     if kind == "learning":
         learner = random_learner(*CASES[rng.choice(sorted(CASES))], seed=seed)
         return learning_plan(learner, width=between(1, 5), bulk=bool(between(0, 1)))
@@ -48,7 +48,9 @@ def random_plan(kind: str, seed: int) -> Plan:
     )
     if kind == "folded":
         return folded_plan(network, width=between(1, 6), slots=between(1, 2))
-    return make_plan(network, PORTABLE, Wishes("unrolled", mhz=float(rng.choice([0, 60, 170]))))
+    return make_plan(
+        network, PORTABLE, Constraints("unrolled", mhz=float(rng.choice([0, 60, 170])))
+    )
 
 
 def trial(seed: int) -> tuple[str, int]:

@@ -18,7 +18,7 @@ from neurogate.boards.board import Board, find_board
 from neurogate.boards.measure import Measurement, measure, measure_source
 from neurogate.golden.graph import Graph
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.rtl.ports import make_engine
 from neurogate.rtl.rtlil import to_rtlil
 from neurogate.sim.backends import simulate
@@ -84,7 +84,7 @@ def show(name: str, found: Measurement) -> None:
 
 def ours(case: str, network: Graph, board: Board, mhz: float | None, options: Namespace) -> int:
     target = replace(board.target, capacity=None)
-    plan, planning = timed(lambda: make_plan(network, target, Wishes("unrolled", mhz=mhz)))
+    plan, planning = timed(lambda: make_plan(network, target, Constraints("unrolled", mhz=mhz)))
     _, elaborating = timed(lambda: to_rtlil(make_engine(plan)))
     report(f"{case}: generation", planning + elaborating, "s")
     report(f"{case}: adders", plan.summary()["adders"])

@@ -18,7 +18,7 @@ from neurogate.boards.self_test import tested_chip
 from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.design import Model
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE
 
 FTDI = 0x0403
@@ -70,7 +70,10 @@ class SerialWire:
 
 
 def connect(
-    model: Model, board: Board | None = None, wishes: Wishes | None = None, port: str | None = None
+    model: Model,
+    board: Board | None = None,
+    constraints: Constraints | None = None,
+    port: str | None = None,
 ) -> Chip:
     """The first board that can run `model`, loaded, tested and in its state after reset."""
     # Of a bridge's two channels, the second is the serial one.
@@ -83,7 +86,7 @@ def connect(
     for name in names:
         for baud in bauds:
             try:
-                return attach(SerialWire(name, baud), model, board, wishes)
+                return attach(SerialWire(name, baud), model, board, constraints)
             except LinkError as error:
                 failures.append(error)
                 if not isinstance(error, Silent):
@@ -93,21 +96,25 @@ def connect(
 
 
 def attach(
-    wire: Wire, model: Model, board: Board | None = None, wishes: Wishes | None = None
+    wire: Wire, model: Model, board: Board | None = None, constraints: Constraints | None = None
 ) -> Chip:
     """As `connect`, on a wire that is open. The wire is closed with the chip, or on failure."""
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(wire.close)
         session = Session(wire)
         identity = identify(session)
-        plan = _plan_for(session, identity, model, board, wishes or Wishes())
+        plan = _plan_for(session, identity, model, board, constraints or Constraints())
         chip = tested_chip(plan, session, identity)
         cleanup.pop_all()
         return chip
 
 
 def _plan_for(
-    session: Session, identity: Identity, model: Model, board: Board | None, wishes: Wishes
+    session: Session,
+    identity: Identity,
+    model: Model,
+    board: Board | None,
+    constraints: Constraints,
 ) -> Plan:
     """Plan for the hardware that the board says it holds, unless the user insists on other."""
     board = board or BOARDS.get(identity.target)
@@ -117,11 +124,15 @@ def _plan_for(
             f"{identity.target!r}; give that file with --board"
         )
     # What "max" came to is known only once it has been placed.
-    if wishes.lanes in (None, "max") and wishes.mhz is None and wishes.settings is None:
-        wishes = replace(wishes, settings=identity.settings)
-    wishes = replace(wishes, engine=wishes.engine or identity.engine)
+    if (
+        constraints.lanes in (None, "max")
+        and constraints.mhz is None
+        and constraints.settings is None
+    ):
+        constraints = replace(constraints, settings=identity.settings)
+    constraints = replace(constraints, engine=constraints.engine or identity.engine)
     try:
-        return make_plan(model, board.target if board else PORTABLE, wishes)
+        return make_plan(model, board.target if board else PORTABLE, constraints)
     except (InputError, DoesNotFit):
         raise another_design(session, identity) from None
 

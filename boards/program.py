@@ -11,7 +11,7 @@ from neurogate.boards.board import Board
 from neurogate.boards.link.session import LinkError
 from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, InputError
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 
 START_SECONDS = 5
 """For a board to configure itself from its flash, and for its serial port to come back."""
@@ -60,7 +60,7 @@ def check_programmed(plan: Plan, board: Board, port: str | None) -> None:
         while True:
             try:
                 with host.connect(
-                    plan.model, board, Wishes(plan.engine, settings=plan.settings), port
+                    plan.model, board, Constraints(plan.engine, settings=plan.settings), port
                 ):
                     return
             except LinkError as error:

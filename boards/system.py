@@ -17,11 +17,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from neurogate.boards.link import protocol
-from neurogate.boards.link.boxes import Inbox, Outbox
 from neurogate.boards.link.commands import Interpreter, Serializer
 from neurogate.boards.link.flash import FlashReader
 from neurogate.boards.link.image import image_key
 from neurogate.boards.link.receiver import Deframer, UartReceiver
+from neurogate.boards.link.ring_buffers import ReceiveBuffer, TransmitBuffer
 from neurogate.boards.link.steps import flag, pulse
 from neurogate.boards.link.transmitter import Transmitter
 from neurogate.plan.layout import WORD_BITS, index_bits
@@ -88,7 +88,10 @@ class System(wiring.Component):
         m.domains.session = ClockDomain(local=True)
         restart = Signal(init=1)
         m.d.comb += [ClockSignal("session").eq(ClockSignal()), ResetSignal("session").eq(restart)]
-        inbox, outbox = Inbox(primitives=self._primitives), Outbox(primitives=self._primitives)
+        inbox, outbox = (
+            ReceiveBuffer(primitives=self._primitives),
+            TransmitBuffer(primitives=self._primitives),
+        )
         transmitter = Transmitter()
         parts = {"inbox": inbox, "outbox": outbox, "transmitter": transmitter}
         for name, part in (parts | self._serve(m, inbox.o, outbox.i)).items():
@@ -137,7 +140,7 @@ class System(wiring.Component):
         ]
         return {"commands": interpreter, "engine": self.engine, "results": results, "words": words}
 
-    def _boot(self, m: Module, uart: Any, frames: Deframer, inbox: Inbox) -> Any:
+    def _boot(self, m: Module, uart: Any, frames: Deframer, inbox: ReceiveBuffer) -> Any:
         """Feed the deframer from the flash, if there is one, and then from the UART."""
         if self._flash_offset is None:
             wiring.connect(m, uart, frames.i)

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
+from neurogate.golden.cooling import MAX_SWEEPS, CoolingSchedule
 from neurogate.golden.design import Answers, Column, Flag, Model
 from neurogate.golden.formats import MAX_BITS, Codes, Coding, Format, Reals
-from neurogate.golden.hopfield_schedule import MAX_SWEEPS, Schedule
 
 if TYPE_CHECKING:
     from neurogate.golden.hopfield_runner import HopfieldRunner
@@ -73,7 +73,7 @@ class Hopfield(Model):
     thresholds: Codes
     order: Codes
     """Neuron `i` stands for the user's column or variable `order[i]`."""
-    schedule: Schedule = field(default_factory=Schedule)
+    schedule: CoolingSchedule = field(default_factory=CoolingSchedule)
     synchronous: bool = False
     max_sweeps: int = 1000
     plastic: bool = False

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common import progress
+from neurogate.golden.cooling import draws, margins
 from neurogate.golden.design import Flag, Outcome
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import (
@@ -23,7 +24,6 @@ from neurogate.golden.hopfield import (
     Ending,
     Hopfield,
 )
-from neurogate.golden.hopfield_schedule import draws, margins
 
 Spins = NDArray[np.floating]
 """±1, with a row per neuron and a column per read; a last row of ones meets the thresholds."""
@@ -93,13 +93,13 @@ class HopfieldRunner:
         firsts = np.cumsum(reads) - reads
         owners = np.repeat(np.arange(count), reads)
         numbers = (np.arange(len(owners)) + (codes[:, READ] - firsts)[owners]) % MAX_READS
-        lessons = set(firsts[learned].tolist())
-        cuts = sorted({*range(0, len(owners), _BATCH_VALUES // size), *lessons, len(owners)})
+        updates = set(firsts[learned].tolist())
+        cuts = sorted({*range(0, len(owners), _BATCH_VALUES // size), *updates, len(owners)})
         work = (len(cuts) - 1) * self.model.schedule.sweeps
         with progress.task("Annealing", work) if work else nullcontext(lambda _: None) as advance:
             for first, end in pairwise(cuts):
                 batch = owners[first:end]
-                if first in lessons:
+                if first in updates:
                     self.learn(codes[batch[0], SAMPLE_STATE])
                 found, flipped = self._read(
                     numbers[first:end], codes[batch, SAMPLE_STATE], lambda _: advance(1)

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from neurogate.golden.cooling import CoolingSchedule
 from neurogate.golden.design import Column, Port
 from neurogate.golden.formats import Coding, Format, OwnGrid
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.hopfield_schedule import Schedule
 from neurogate.golden.learner import Learner, Rule
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Chance, Delay, Max, Product, Sum, Term, View
@@ -112,14 +112,14 @@ _RECORDS: dict[type, dict[str, Any]] = {
         "deflates": bool,
         "phases": (int, int, int),
     },
-    Schedule: {"sweeps": int, "hot": int, "cold": int, "seed": int},
+    CoolingSchedule: {"sweeps": int, "hot": int, "cold": int, "seed": int},
     Hopfield: {
         "input": Coding,
         "format": Format,
         "weights": CODES,
         "thresholds": CODES,
         "order": CODES,
-        "schedule": Schedule,
+        "schedule": CoolingSchedule,
         "synchronous": bool,
         "max_sweeps": int,
         "plastic": bool,

@@ -8,7 +8,7 @@ from itertools import islice
 from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.design import Model
 from neurogate.golden.graph import Graph
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE, Target
 from neurogate.plan.unrolled.estimate import rough_cells
 
@@ -19,28 +19,28 @@ SMALL_CELLS = 10_000
 _SAFE_SHARE = 0.6  # of a chip; the rest covers the error of the rough estimate
 
 
-def choose_engine(model: Model, target: Target, wishes: Wishes) -> tuple[str, str]:
+def choose_engine(model: Model, target: Target, constraints: Constraints) -> tuple[str, str]:
     """The engine, and why."""
-    if wishes.engine is None and len(model.engines) == 1:
+    if constraints.engine is None and len(model.engines) == 1:
         return model.engines[0], "it is the engine for this kind of design"
-    if wishes.engine is None:
-        return _folded_or_unrolled(model, target, wishes)
-    if wishes.engine not in model.engines:
+    if constraints.engine is None:
+        return _folded_or_unrolled(model, target, constraints)
+    if constraints.engine not in model.engines:
         raise InputError(
-            f"this design cannot run on the engine '{wishes.engine}'; "
+            f"this design cannot run on the engine '{constraints.engine}'; "
             f"use {' or '.join(model.engines)}"
         )
-    return wishes.engine, "it was asked for"
+    return constraints.engine, "it was asked for"
 
 
-def _folded_or_unrolled(model: Model, target: Target, wishes: Wishes) -> tuple[str, str]:
-    if wishes.lanes is not None and wishes.mhz is not None:
+def _folded_or_unrolled(model: Model, target: Target, constraints: Constraints) -> tuple[str, str]:
+    if constraints.lanes is not None and constraints.mhz is not None:
         raise InputError(
             "lanes are for the folded engine and a clock is for the unrolled one; give only one"
         )
-    if wishes.lanes is not None:
+    if constraints.lanes is not None:
         return "folded", "lanes were asked for"
-    if wishes.mhz is not None:
+    if constraints.mhz is not None:
         return "unrolled", "a clock was asked for"
     assert isinstance(model, Graph)
     cells = rough_cells(model, target.family)
@@ -52,24 +52,26 @@ def _folded_or_unrolled(model: Model, target: Target, wishes: Wishes) -> tuple[s
     return "unrolled", f"it is small: {size} and gives a result every clock"
 
 
-def make_plan(model: Model, target: Target = PORTABLE, wishes: Wishes | None = None) -> Plan:
+def make_plan(
+    model: Model, target: Target = PORTABLE, constraints: Constraints | None = None
+) -> Plan:
     """Raises `DoesNotFit`, with what would fit, if no plan fits the target."""
-    wishes = wishes or Wishes()
-    engine, _ = choose_engine(model, target, wishes)
-    return import_module(f"neurogate.plan.{engine}").plan(model, target, wishes)
+    constraints = constraints or Constraints()
+    engine, _ = choose_engine(model, target, constraints)
+    return import_module(f"neurogate.plan.{engine}").plan(model, target, constraints)
 
 
-def smaller_plan(plan: Plan, wishes: Wishes) -> Plan | None:
-    """What to try when `plan` cannot be placed; None if the `wishes` leave no choice."""
+def smaller_plan(plan: Plan, constraints: Constraints) -> Plan | None:
+    """What to try when `plan` cannot be placed; None if the `constraints` leave no choice."""
     if plan.lanes is None:
-        if wishes != Wishes() or "folded" not in plan.model.engines:
+        if constraints != Constraints() or "folded" not in plan.model.engines:
             return None
-        candidates = [Wishes("folded")]
-    elif isinstance(wishes.lanes, int):
+        candidates = [Constraints("folded")]
+    elif isinstance(constraints.lanes, int):
         return None
     else:
         most = plan.lanes - max(1, plan.lanes // 4)
-        candidates = [Wishes(plan.engine, lanes) for lanes in range(most, 0, -1)]
+        candidates = [Constraints(plan.engine, lanes) for lanes in range(most, 0, -1)]
 
     def fitting() -> Iterator[Plan]:
         for candidate in candidates:

@@ -24,7 +24,7 @@ MAX_SETTINGS = 12
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Constraints:
     """What the user asked of the hardware; None leaves the choice to the planner."""
 
     engine: str | None = None

@@ -11,7 +11,7 @@ from neurogate.boards.chip import Chip
 from neurogate.common.errors import InputError
 from neurogate.golden.design import Model, Runner
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE
 
 PLACES = ("golden", "sim", "amaranth", "netlist", "virtual", "board")
@@ -23,8 +23,8 @@ def check_place(on: str) -> str:
     return on.lower()
 
 
-def plan_for(model: Model, board: Board | None, wishes: Wishes | None) -> Plan:
-    return make_plan(model, board.target if board else PORTABLE, wishes)
+def plan_for(model: Model, board: Board | None, constraints: Constraints | None) -> Plan:
+    return make_plan(model, board.target if board else PORTABLE, constraints)
 
 
 def simulate(
@@ -72,7 +72,7 @@ def open_chip(
     model: Model,
     on: str,
     board: Board | None = None,
-    wishes: Wishes | None = None,
+    constraints: Constraints | None = None,
     *,
     port: str | None = None,
     vcd: Path | None = None,
@@ -83,12 +83,12 @@ def open_chip(
     if on == "golden":
         raise InputError("this needs hardware, simulated or real, and 'golden' is none")
     if on != "board":
-        return simulate(plan_for(model, board, wishes), on, board, vcd, samples)
+        return simulate(plan_for(model, board, constraints), on, board, vcd, samples)
     if vcd:
         raise InputError("a real board gives no waveform; record one on 'virtual'")
     from neurogate.boards.host import connect
 
-    return connect(model, board, wishes or Wishes(), port)
+    return connect(model, board, constraints or Constraints(), port)
 
 
 @contextmanager
@@ -96,7 +96,7 @@ def open_runner(
     model: Model,
     on: str,
     board: Board | None = None,
-    wishes: Wishes | None = None,
+    constraints: Constraints | None = None,
     *,
     port: str | None = None,
     samples: float = math.inf,
@@ -107,5 +107,5 @@ def open_runner(
     if check_place(on) == "golden":
         yield model.start()
     else:
-        with open_chip(model, on, board, wishes, port=port, samples=samples) as chip:
+        with open_chip(model, on, board, constraints, port=port, samples=samples) as chip:
             yield chip

@@ -14,7 +14,7 @@ from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, InputError
 from neurogate.common.yowasp import run_tool
 from neurogate.plan.plan import Plan
-from neurogate.sim.cells import expand_cells
+from neurogate.sim.cell_models import expand_cells
 from neurogate.sim.gates import gate_sources
 from neurogate.sim.virtual import VirtualWire, wire_chip
 

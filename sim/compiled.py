@@ -14,7 +14,7 @@ from neurogate.common import progress
 from neurogate.golden.formats import Codes
 from neurogate.plan.layout import Bytes, Words
 from neurogate.plan.plan import Plan
-from neurogate.rtl import blank
+from neurogate.rtl import deferred_rams
 from neurogate.rtl.ports import make_engine
 from neurogate.sim import harness
 from neurogate.sim.compiler import compile_simulator
@@ -122,8 +122,10 @@ class CompiledPort:
 
 def compiled_port(plan: Plan, vcd: Path | None = None, samples: float = math.inf) -> CompiledPort:
     """The engine with empty memories, so that one cached simulator serves all weights."""
-    source = harness.engine_rtlil(make_engine(plan, primitives=blank.BlankPrimitives(), preload=()))
-    script = f"read_rtlil top.il\n{blank.AS_MEMORIES}\n"
+    source = harness.engine_rtlil(
+        make_engine(plan, primitives=deferred_rams.DeferredPrimitives(), preload=())
+    )
+    script = f"read_rtlil top.il\n{deferred_rams.AS_MEMORIES}\n"
     script += "hierarchy -top top\nproc -norom -noopt\nflatten\nopt_clean"
     loading = _CYCLES_PER_WRITE * sum(region.rows * region.stride for region in plan.regions)
     cycles = loading + samples * plan.cycles_per_sample

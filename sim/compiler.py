@@ -17,8 +17,8 @@ from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, InputError
 from neurogate.common.programs import run_program
 from neurogate.common.yowasp import cache_folder, run_yosys, yosys_share
-from neurogate.sim.pieces import in_pieces
-from neurogate.sim.wide import narrowed
+from neurogate.sim.slice_values import narrowed
+from neurogate.sim.split_functions import split_functions
 
 HOW_TO_GET_A_COMPILER = (
     "install a C++ compiler (Debian: apt install g++; macOS: xcode-select --install) "
@@ -26,7 +26,7 @@ HOW_TO_GET_A_COMPILER = (
 )
 _KEPT_SIMULATORS = 400
 _HEADERS = ("clocking.h", "registers.h")
-_REWRITERS = ("pieces.py", "wide.py")
+_REWRITERS = ("split_functions.py", "slice_values.py")
 _FLAGS = ["-std=c++14", "-DNDEBUG", "-w", "-shared", "-fPIC", "-fvisibility=hidden"]
 _FLAGS += ["-fno-strict-aliasing"]  # `narrowed` views part of a value as a smaller one
 # Range propagation removes CXXRTL's loops over a single chunk before they are inlined.
@@ -101,7 +101,7 @@ def _build(files: dict[str, str], script: str, command: list[str], cache: Path, 
         if "design.cc" not in files:
             run_yosys(script, folder)
             design = folder / "design.cc"
-            design.write_text(in_pieces(narrowed(design.read_text())))
+            design.write_text(split_functions(narrowed(design.read_text())))
         runtime = yosys_share() / "include" / "backends" / "cxxrtl" / "runtime"
         arguments = [f"-I{runtime}", "-include", "registers.h", "driver.cc", "-o", "simulator.so"]
         status, output = run_program([*command, *arguments], folder, has_children=True)

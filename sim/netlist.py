@@ -11,7 +11,7 @@ from neurogate.common.errors import DoesNotFit
 from neurogate.plan.plan import Plan
 from neurogate.rtl.ports import make_engine
 from neurogate.sim import harness
-from neurogate.sim.cells import expand_cells
+from neurogate.sim.cell_models import expand_cells
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.gates import gate_sources
 

@@ -22,7 +22,7 @@ from neurogate.boards.top import FLASH_OFFSET, boots_from_flash
 from neurogate.common.errors import CheckFailed
 from neurogate.common.progress import task
 from neurogate.plan.plan import Plan
-from neurogate.rtl import blank
+from neurogate.rtl import deferred_rams
 from neurogate.rtl.rtlil import to_rtlil
 from neurogate.sim.compiler import compile_simulator
 
@@ -113,7 +113,7 @@ def system_wire(
         pins[name] = Signal(name=name)
         m.d.comb += pins[name].eq(output)
     source = to_rtlil(m, ports={name: (pin, None) for name, pin in pins.items()})
-    script = f"read_rtlil top.il\n{blank.AS_MEMORIES}\n"
+    script = f"read_rtlil top.il\n{deferred_rams.AS_MEMORIES}\n"
     script += "hierarchy -top top\nproc -norom\nflatten\nopt_clean"
     return VirtualWire({"top.il": source}, script, clock_hz=clock_hz, baud=baud, vcd=vcd)
 
@@ -144,7 +144,7 @@ def virtual_chip(plan: Plan, board: Board | None = None, vcd: Path | None = None
     offset = FLASH_OFFSET if boots else None
     system = System(
         plan,
-        primitives=blank.BlankPrimitives(),
+        primitives=deferred_rams.DeferredPrimitives(),
         clock_hz=clock_hz,
         baud=baud,
         flash_offset=offset,

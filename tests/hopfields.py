@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from neurogate.golden.cooling import CoolingSchedule
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.hopfield_schedule import Schedule
 
 OPTIMA = {
     "maxcut/g05_60.0": 536,
@@ -22,7 +22,9 @@ def random_hopfield(size, bits=3, *, seed=0, density=1.0, biased=True, sweeps=0,
     upper = rng.integers(-high, high + 1, (size, size)) * (rng.random((size, size)) < density)
     upper = np.triu(upper, 1)
     reach = min(size, 3) * high * biased
-    schedule = Schedule.between(2 * high * size**0.5, high / 2, sweeps, seed=2**32 - 1 - seed)
+    schedule = CoolingSchedule.between(
+        2 * high * size**0.5, high / 2, sweeps, seed=2**32 - 1 - seed
+    )
     thresholds = rng.integers(-reach, reach + 1, size)
     return Hopfield.of(upper + upper.T, thresholds, bits=bits, schedule=schedule, **options)
 

@@ -8,7 +8,7 @@ from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
 from neurogate.golden.learner import Rule, rate_code
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 
 CASES = {
@@ -38,5 +38,5 @@ def random_learner(rule, sizes, kinds, *, seed=0, rate=0.3):
 
 
 def learning_plan(learner, *, width, bulk=False):
-    own = make_plan(learner, PORTABLE, Wishes(lanes=1)).settings
-    return make_plan(learner, PORTABLE, Wishes(settings=(width, *own[1:-1], bulk)))
+    own = make_plan(learner, PORTABLE, Constraints(lanes=1)).settings
+    return make_plan(learner, PORTABLE, Constraints(settings=(width, *own[1:-1], bulk)))

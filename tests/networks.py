@@ -12,7 +12,7 @@ from neurogate.golden.nodes import Sum, saturating_ends
 from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 
 
@@ -81,5 +81,5 @@ def random_network(
 
 
 def folded_plan(network, width, slots=1):
-    own = make_plan(network, PORTABLE, Wishes("folded", lanes=1)).settings
-    return make_plan(network, PORTABLE, Wishes("folded", settings=(width, slots, *own[2:])))
+    own = make_plan(network, PORTABLE, Constraints("folded", lanes=1)).settings
+    return make_plan(network, PORTABLE, Constraints("folded", settings=(width, slots, *own[2:])))

@@ -21,7 +21,7 @@ from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.common.files import PathLike
 from neurogate.common.folders import atomic_folder, check_folder
 from neurogate.plan.choose import smaller_plan
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.reports.page import build_page
 from neurogate.sim import bitstream as bitstream_sim
 from neurogate.sim.backends import plan_for, simulate
@@ -97,9 +97,9 @@ def build(
 
         return build_cells(design, liberty, output, **hardware)
 
-    board, wishes = read_options(**hardware)
+    board, constraints = read_options(**hardware)
     assert board
-    plan = plan_for(design.model, board, wishes)
+    plan = plan_for(design.model, board, constraints)
     if seeds is None:
         seeds = _SEEDS_FOR_MAX if hardware.get("lanes") == "max" and board.family == "ice40" else 1
     if not (isinstance(seeds, int) and 1 <= seeds <= MAX_SEEDS):
@@ -115,7 +115,7 @@ def build(
 
     output = Path(output)
     with _scratch(output) as scratch, atomic_folder(output) as folder:
-        plan, made, checks = _first_that_places(plan, wishes, board, scratch, clocks, seeds)
+        plan, made, checks = _first_that_places(plan, constraints, board, scratch, clocks, seeds)
         if check_bitstream:
             with bitstream_sim.bitstream_chip(plan, board, made.data) as chip:
                 checks["bitstream"] = _passed(verify_chip(chip, budget_cycles=0), "the bitstream")
@@ -131,7 +131,12 @@ def build(
 
 
 def _first_that_places(
-    plan: Plan, wishes: Wishes, board: Board, scratch: Path, clocks: Sequence[Clock], seeds: int
+    plan: Plan,
+    constraints: Constraints,
+    board: Board,
+    scratch: Path,
+    clocks: Sequence[Clock],
+    seeds: int,
 ) -> tuple[Plan, Bitstream, dict[str, Verification]]:
     """`plan` or a smaller one, with its bitstream and its verification."""
     checks: dict[str, Verification] = {}
@@ -145,7 +150,7 @@ def _first_that_places(
         try:
             return plan, make_bitstream(plan, board, scratch, clocks, seeds, check_engine), checks
         except DoesNotFit:
-            if (smaller := smaller_plan(plan, wishes)) is None:
+            if (smaller := smaller_plan(plan, constraints)) is None:
                 raise
         logging.getLogger("neurogate").warning(
             "the plan could not be placed; trying --engine %s --lanes %s",

@@ -133,15 +133,15 @@ def _replay(subject: Subject, damaged: Iterable[Model], on: str, hardware: Hardw
     from neurogate.boards.chip import Chip
     from neurogate.sim.backends import plan_for, simulate
 
-    board, wishes = read_options(**hardware)
+    board, constraints = read_options(**hardware)
     models = list(damaged)
-    wishes = replace(wishes, engine=wishes.engine or subject.model.engines[0])
-    sound = plan_for(subject.model, board, wishes)
+    constraints = replace(constraints, engine=constraints.engine or subject.model.engines[0])
+    sound = plan_for(subject.model, board, constraints)
     codes = subject.codes[:: max(1, len(subject.codes) // _REPLAYED_SAMPLES)][:_REPLAYED_SAMPLES]
     chip = simulate(sound, on, board, samples=len(models) * len(codes))
     with chip, progress.task("Replaying", len(models)) as advance:
         for model in models:
-            plan = plan_for(model, board, replace(wishes, settings=sound.settings or None))
+            plan = plan_for(model, board, replace(constraints, settings=sound.settings or None))
             if plan.hardware_id == sound.hardware_id:
                 loaded = Chip(plan, chip.port)
                 loaded.load()

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, Unpack
 from neurogate.boards.board import Board, find_board
 from neurogate.common.files import PathLike
 from neurogate.golden.design import Model
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.sim.backends import plan_for
 
 
@@ -17,14 +17,14 @@ class Hardware(TypedDict, total=False):
     mhz: float | None
 
 
-def read_options(**hardware: Unpack[Hardware]) -> tuple[Board | None, Wishes]:
+def read_options(**hardware: Unpack[Hardware]) -> tuple[Board | None, Constraints]:
     if unknown := hardware.keys() - Hardware.__optional_keys__:
         raise TypeError(f"there is no option '{min(unknown)}'")
     name = hardware.get("board")
-    wishes = Wishes(hardware.get("engine"), hardware.get("lanes"), hardware.get("mhz"))
-    return None if name is None else find_board(name), wishes
+    constraints = Constraints(hardware.get("engine"), hardware.get("lanes"), hardware.get("mhz"))
+    return None if name is None else find_board(name), constraints
 
 
 def plan_hardware(model: Model, **hardware: Unpack[Hardware]) -> tuple[Plan, Board | None]:
-    board, wishes = read_options(**hardware)
-    return plan_for(model, board, wishes), board
+    board, constraints = read_options(**hardware)
+    return plan_for(model, board, constraints), board

@@ -8,7 +8,7 @@ from neurogate.common.errors import DoesNotFit
 from neurogate.common.files import PathLike
 from neurogate.golden.design import Model
 from neurogate.plan.choose import choose_engine, make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE, Target
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
@@ -25,16 +25,16 @@ def info(
 
     With no board, `boards` says how the design fits each. `draw` writes the network as an SVG.
     """
-    model, (board, wishes) = design.model, read_options(**hardware)
+    model, (board, constraints) = design.model, read_options(**hardware)
     facts: dict[str, Any] = {
         "kind": model.kind,
         "layers": model.describe(),
         **model.describe_ports(),
     }
     facts["report"] = design.report
-    facts |= _fit(model, board.target if board else PORTABLE, wishes)
+    facts |= _fit(model, board.target if board else PORTABLE, constraints)
     if board is None:
-        facts["boards"] = [_fit(model, each.target, wishes) for each in BOARDS.values()]
+        facts["boards"] = [_fit(model, each.target, constraints) for each in BOARDS.values()]
     if draw:
         from neurogate.reports import drawing
 
@@ -42,10 +42,10 @@ def info(
     return facts
 
 
-def _fit(model: Model, target: Target, wishes: Wishes) -> dict[str, Any]:
+def _fit(model: Model, target: Target, constraints: Constraints) -> dict[str, Any]:
     try:
-        engine, reason = choose_engine(model, target, wishes)
-        plan = make_plan(model, target, wishes)
+        engine, reason = choose_engine(model, target, constraints)
+        plan = make_plan(model, target, constraints)
     except DoesNotFit as error:
         return {"board": target.name, "fits": False, "problem": str(error)}
     return {

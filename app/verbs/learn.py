@@ -33,8 +33,8 @@ from neurogate.sim.backends import open_runner, plan_for
 from neurogate.verbs.design import Design
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
-from neurogate.verbs.lesson import Shape, prepare
-from neurogate.verbs.pupil import Pupil
+from neurogate.verbs.learning_setup import Shape, prepare
+from neurogate.verbs.live_learner import LiveLearner
 
 MAX_EPOCHS = 1_000_000
 _PRESENTATIONS = 30_000  # by default; and at least 3 epochs, at most 2,000
@@ -79,10 +79,10 @@ def learn(
         raise InputError(f"the error to stop at is 0 or more, not {until_error}")
     if picture:
         plots.check_picture(picture)
-    board, wishes = read_options(**hardware)
+    board, constraints = read_options(**hardware)
     shape = Shape(rule, hidden, units, activation, output_activation, decay)
-    lesson = prepare(data, target, shape, start, test, task, seed)
-    learner, samples, check = lesson.learner, lesson.samples, lesson.check
+    setup = prepare(data, target, shape, start, test, task, seed)
+    learner, samples, check = setup.learner, setup.samples, setup.check
     saturated_inputs = 0 if epochs == 0 else check_ranges(learner, samples)
     spectrum = Spectrum(learner, samples) if learner.deflates else None
     if rate is not None:
@@ -95,17 +95,17 @@ def learn(
     else:
         rates = _rates(learner, final_rate, epochs)
 
-    with open_runner(learner, on, board, wishes, port=port) as runner, threadpool_limits(1):
-        plan = runner.plan if isinstance(runner, Chip) else plan_for(learner, board, wishes)
+    with open_runner(learner, on, board, constraints, port=port) as runner, threadpool_limits(1):
+        plan = runner.plan if isinstance(runner, Chip) else plan_for(learner, board, constraints)
         course = _Course(
-            learner, Pupil(learner, runner), plan, samples, np.random.default_rng(seed)
+            learner, LiveLearner(learner, runner), plan, samples, np.random.default_rng(seed)
         )
         converged = course.run(rates, until_error)
-        learned = course.pupil.snapshot()
+        learned = course.live.snapshot()
 
     _check_divergence(learner, learned, course.curve)
     report = _quality(learned, course.twin, check) | {
-        "measured_on": f"{len(check.x):,} {lesson.measured_on}",
+        "measured_on": f"{len(check.x):,} {setup.measured_on}",
         "target": samples.target,
         "rule": str(learner.rule),
         "rate": learner.rate / 2**RATE_FRACTION,
@@ -116,7 +116,7 @@ def learn(
         "converged": converged,
         "saturated_weights": errors.saturated_weights(learned),
         "saturated_inputs": saturated_inputs,
-        "left_out": lesson.left_out,
+        "left_out": setup.left_out,
         "curve": course.curve,
     }
     if converged is False:
@@ -133,10 +133,10 @@ def learn(
 
 @dataclass
 class _Course:
-    """Epochs for the pupil and, sample for sample, for its floating-point twin."""
+    """Epochs for the live and, sample for sample, for its floating-point twin."""
 
     learner: Learner
-    pupil: Pupil
+    live: LiveLearner
     plan: Plan
     samples: Dataset
     rng: np.random.Generator
@@ -150,7 +150,7 @@ class _Course:
         """Whether the goal was reached; None if there was none."""
         goal = until_error or 0.0 if self.learner.rule == Rule.PERCEPTRON else until_error
         with progress.task("Learning", len(rates) * len(self.samples.x)) as advance:
-            for self.pupil.rate in rates:
+            for self.live.rate in rates:
                 with progress.hushed():
                     self.curve.append(self._epoch(advance))
                 if goal is not None and self.curve[-1] <= goal:
@@ -168,15 +168,15 @@ class _Course:
         if learner.rule.supervised:
             return total / len(order)
         some = self.samples.x[:: 1 + len(order) // _BLOCK_ROWS]
-        return errors.unexplained(self.pupil.snapshot(), some)
+        return errors.unexplained(self.live.snapshot(), some)
 
     def _present(self, codes: Codes) -> Codes:
-        outcome = self.pupil.runner.compute(codes, np.full(len(codes), Flag.LEARN))
+        outcome = self.live.runner.compute(codes, np.full(len(codes), Flag.LEARN))
         all_learned = LearningOutcome(outcome.codes, learned=np.ones(len(codes), bool))
         counted = outcome.cycles or int(self.plan.finish_cycles(all_learned)[-1])
         self.cycles += counted + self.plan.rest_cycles
         if self.learner.rule.supervised:
-            size, rate = self.learner.input.size, self.pupil.rate
+            size, rate = self.learner.input.size, self.live.rate
             with np.errstate(all="ignore"):  # a rate that is too high is reported later
                 for sample in codes / ONE:
                     self.twin.learn(sample[:size], sample[size:], rate)

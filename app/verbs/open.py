@@ -111,10 +111,10 @@ class LearningSession(Session):
     """`step` only infers; `learn` answers alike, and then moves the weights."""
 
     def __init__(self, design: "Design", learner: Learner, runner: Runner) -> None:
-        from neurogate.verbs.pupil import Pupil
+        from neurogate.verbs.live_learner import LiveLearner
 
         super().__init__(learner, runner)
-        self._design, self._learner, self._pupil = design, learner, Pupil(learner, runner)
+        self._design, self._learner, self._live = design, learner, LiveLearner(learner, runner)
 
     def learn(self, x: Sample, target: ArrayLike | None = None) -> Reals:
         """`target` is a label, or numbers in real units; the unsupervised rules take none.
@@ -141,16 +141,16 @@ class LearningSession(Session):
 
     @property
     def rate(self) -> float:
-        return self._pupil.rate
+        return self._live.rate
 
     @rate.setter
     def rate(self, rate: float) -> None:
-        self._pupil.rate = rate
+        self._live.rate = rate
 
     def design(self) -> "Design":
         """The design as it has learned so far, to save or to build."""
         report = {"target": self._design.report.get("target")}
-        return replace(self._design, model=self._pupil.snapshot(), report=report)
+        return replace(self._design, model=self._live.snapshot(), report=report)
 
 
 @contextmanager

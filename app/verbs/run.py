@@ -78,9 +78,9 @@ def run(
         raise InputError("a picture and synchronous updates are for associative memories only")
     if output:
         results.claim_output(output)
-    board, wishes = read_options(**hardware)
+    board, constraints = read_options(**hardware)
     samples = reader.read_samples(data, model, design.report.get("target"))
-    with open_runner(model, on, board, wishes, port=port, samples=len(samples.x)) as runner:
+    with open_runner(model, on, board, constraints, port=port, samples=len(samples.x)) as runner:
         whole = on.lower() != "golden" or model.has_remarks
         outcome, saturated, remarks = _compute(model, runner, samples.x, whole)
     if saturated:

@@ -109,9 +109,9 @@ def solve(
     states = _starts(starts, 1 if best_only else reads, problem.size, seed)
     samples = model.samples(states, repeats=(reads - 1) * best_only)
 
-    board, wishes = read_options(**hardware)
-    with open_runner(model, on, board, wishes, port=port, samples=reads) as runner:
-        plan = runner.plan if isinstance(runner, Chip) else plan_for(model, board, wishes)
+    board, constraints = read_options(**hardware)
+    with open_runner(model, on, board, constraints, port=port, samples=reads) as runner:
+        plan = runner.plan if isinstance(runner, Chip) else plan_for(model, board, constraints)
         outcome = runner.compute(samples)
     cycles = outcome.cycles
     if cycles is None and on.lower() != "board":

@@ -51,8 +51,8 @@ def store(
     )
     stored, cycles = np.vstack([earlier.patterns, codes]), None
     if rule == "hebb":
-        model, lessons = _ready_to_learn(model, codes if earlier.plastic else stored, bits)
-        weights, cycles = _learn(model, lessons, check_place(on), port, hardware)
+        model, patterns = _ready_to_learn(model, codes if earlier.plastic else stored, bits)
+        weights, cycles = _learn(model, patterns, check_place(on), port, hardware)
         model = replace(model, weights=weights)
     else:
         format, weights = storing.integer_weights(storing.real_weights(stored, rule), stored, bits)
@@ -97,29 +97,29 @@ def _gather(data: Data, into: Design | None) -> tuple[Hopfield, Codes, tuple[str
     return memory, new.codes, new.names or tuple(map(str, range(first, total)))
 
 
-def _ready_to_learn(model: Hopfield, lessons: Codes, bits: int | None) -> tuple[Hopfield, Codes]:
-    """Unless `bits` are given, the weights get room for every lesson."""
+def _ready_to_learn(model: Hopfield, patterns: Codes, bits: int | None) -> tuple[Hopfield, Codes]:
+    """Unless `bits` are given, the weights get room for every pattern."""
     weights = model.weights * model.plastic
-    needed = weight_format(np.abs(weights).max() + len(lessons)).bits
+    needed = weight_format(np.abs(weights).max() + len(patterns)).bits
     format = Format(bits or max(needed, model.format.bits * model.plastic))
     weights = weights.clip(-format.high, format.high)
-    return replace(model, format=format, weights=weights, plastic=True), lessons
+    return replace(model, format=format, weights=weights, plastic=True), patterns
 
 
 def _learn(
-    model: Hopfield, lessons: Codes, on: str, port: str | None, hardware: Hardware
+    model: Hopfield, patterns: Codes, on: str, port: str | None, hardware: Hardware
 ) -> tuple[Codes, int | None]:
     """The weights after Hebb's rule, and the cycles that a chip took."""
     if on != "golden":
         from neurogate.plan.hopfield.loaded import HopfieldPlan
 
         with open_chip(model, on, *read_options(**hardware), port=port) as chip:
-            outcome = chip.compute(model.samples(lessons), np.full(len(lessons), Flag.LEARN))
+            outcome = chip.compute(model.samples(patterns), np.full(len(patterns), Flag.LEARN))
             assert isinstance(chip.plan, HopfieldPlan)
             return chip.plan.weights(chip.read("weights")), outcome.cycles
-    if np.abs(model.weights).max() + len(lessons) <= model.format.high:  # nothing can saturate
-        return model.weights + storing.real_weights(lessons, "hebb").astype(np.int64), None
+    if np.abs(model.weights).max() + len(patterns) <= model.format.high:  # nothing can saturate
+        return model.weights + storing.real_weights(patterns, "hebb").astype(np.int64), None
     golden = model.start()
-    for lesson in lessons:
-        golden.learn(lesson)
+    for pattern in patterns:
+        golden.learn(pattern)
     return golden.weights, None

@@ -39,13 +39,13 @@ def verify(
     from neurogate.sim.backends import check_place, open_chip
     from neurogate.sim.verify import PROBE_SAMPLES, probe_budget, verify_chip
 
-    board, wishes = read_options(**hardware)
+    board, constraints = read_options(**hardware)
     codes, flags = (None, None) if data is None else _samples(design, data)
     budget = _WAVEFORM_BUDGET if vcd else probe_budget(check_place(on))
     samples = (0 if codes is None else len(codes)) + (_WAVEFORM_PROBES if vcd else PROBE_SAMPLES)
     with atomic_file(vcd) if vcd else nullcontext() as scratch:
         with open_chip(
-            design.model, on, board, wishes, port=port, vcd=scratch, samples=samples
+            design.model, on, board, constraints, port=port, vcd=scratch, samples=samples
         ) as chip:
             try:
                 return verify_chip(chip, codes, flags, budget_cycles=budget, seed=seed)

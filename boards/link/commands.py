@@ -8,8 +8,8 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from neurogate.boards.link import protocol
-from neurogate.boards.link.boxes import PUT, TAKE
 from neurogate.boards.link.protocol import Op
+from neurogate.boards.link.ring_buffers import PUT, TAKE
 from neurogate.boards.link.steps import count, flag, pulse
 from neurogate.golden.design import FLAG_BITS
 from neurogate.plan.layout import WORD_BITS, ceil_div, index_bits

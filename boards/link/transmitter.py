@@ -8,7 +8,6 @@ from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from neurogate.boards.link.boxes import TAKE
 from neurogate.boards.link.protocol import (
     BITS_PER_BYTE,
     CRC_BYTES,
@@ -21,6 +20,7 @@ from neurogate.boards.link.protocol import (
     STEP_BITS,
 )
 from neurogate.boards.link.receiver import crc_step
+from neurogate.boards.link.ring_buffers import TAKE
 from neurogate.boards.link.steps import flag, pulse
 from neurogate.plan.layout import index_bits
 from neurogate.rtl.pipeline import delay

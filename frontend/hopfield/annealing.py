@@ -9,9 +9,9 @@ from neurogate.common import progress
 from neurogate.common.errors import InputError
 from neurogate.frontend.hopfield.dominance import Reduction, common_step
 from neurogate.frontend.problems import Problem
+from neurogate.golden.cooling import CoolingSchedule
 from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
 from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet, check_bits, weight_format
-from neurogate.golden.hopfield_schedule import Schedule
 
 BLOCK = 32
 """Hardware flips this many neighbours in the order at one per clock if they share no weight."""
@@ -38,7 +38,9 @@ def annealer(
         hot, cold = _temperatures(model)
     else:
         hot, cold = (temperature / model.format.scale for temperature in temperatures)
-    return replace(_tied(model, reduction), schedule=Schedule.between(hot, cold, sweeps, seed))
+    return replace(
+        _tied(model, reduction), schedule=CoolingSchedule.between(hot, cold, sweeps, seed)
+    )
 
 
 def _network(couplings: Reals, bits: int | None, order: Codes | None = None) -> Hopfield:
@@ -67,7 +69,7 @@ def _soften(reduction: Reduction, bits: int | None) -> Reals:
     starts = np.random.default_rng(0).integers(2, size=(_PILOT_READS, size))
     for firmness in _FIRMNESSES:
         model = _network(reduction.softened(firmness), bits, order)
-        order, schedule = model.order, Schedule.between(*_temperatures(model), _PILOT_SWEEPS)
+        order, schedule = model.order, CoolingSchedule.between(*_temperatures(model), _PILOT_SWEEPS)
         with progress.hushed():
             outcome = replace(model, schedule=schedule).start().compute(model.samples(starts))
         spins = np.column_stack([2.0 * model.states(outcome.codes) - 1, np.ones(len(starts))])

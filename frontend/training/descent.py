@@ -122,7 +122,7 @@ class Mlp:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class RateSchedule:
     steps: int
     batch: int
     rate: float
@@ -132,7 +132,7 @@ class Schedule:
 
 
 def descend(
-    mlp: Mlp, examples: Examples, schedule: Schedule, rng: np.random.Generator
+    mlp: Mlp, examples: Examples, schedule: RateSchedule, rng: np.random.Generator
 ) -> Iterator[int]:
     """Adam with a rate that falls along a cosine; yields the number of each step before it."""
     mean, square = np.zeros_like(mlp.parameters), np.zeros_like(mlp.parameters)

@@ -22,7 +22,7 @@ from neurogate.frontend.training.plain import Scaling, Trained, schedule_for
 from neurogate.golden.formats import Coding
 from neurogate.golden.rounding import Rounding
 
-_LESSONS = 16_000
+_EXAMPLES = 16_000
 _PRUNING_SHARE = 0.5
 """Of the steps; the weights go onto their grid after it."""
 
@@ -113,7 +113,7 @@ def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) 
     ends = np.stack([x.min(axis=0), x.max(axis=0)]).astype(np.float64)
     sample = np.vstack([x[:4096], ends]).astype(np.float64)
     coding = InputRanges(sample, first.weights, risk=TRAINING_RISK).coding(recipe.input_bits)
-    examples, scaling = _lessons(teacher, coding, rng)
+    examples, scaling = _examples(teacher, coding, rng)
 
     student = _Student(teacher.mlp, recipe)
     student.weights[0][:] = (first.weights * coding.steps * scaling.spread).T
@@ -133,14 +133,14 @@ def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) 
     return replace(network, input_grid=coding, on_grid=True)
 
 
-def _lessons(
+def _examples(
     teacher: Trained, coding: Coding, rng: np.random.Generator
 ) -> tuple[Examples, Scaling]:
     """The examples, and the scaling from input codes to them."""
     given, x = teacher.examples(teacher.data), teacher.data.x
     y = given.y
-    if len(x) < _LESSONS:
-        more = jittered(x, _LESSONS - len(x), rng)
+    if len(x) < _EXAMPLES:
+        more = jittered(x, _EXAMPLES - len(x), rng)
         answers = teacher.mlp(teacher.inputs(more))
         x, y = np.vstack([x, more]), np.vstack([y, softmax(answers) if given.classify else answers])
     blocks = [coding.encode(x[at : at + 4096])[0].astype("f") for at in range(0, len(x), 4096)]

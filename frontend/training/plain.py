@@ -11,7 +11,7 @@ from neurogate.frontend.data import spelling
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.quantise.inputs import PixelGrid, is_whole
-from neurogate.frontend.training.descent import Examples, Floats, Mlp, Schedule, descend
+from neurogate.frontend.training.descent import Examples, Floats, Mlp, RateSchedule, descend
 from neurogate.golden.activations import Activation
 from neurogate.golden.design import Port
 from neurogate.golden.formats import Reals
@@ -114,12 +114,12 @@ class Trained:
         )
 
 
-def schedule_for(examples: Examples, mlp: Mlp, dropout: float) -> Schedule:
+def schedule_for(examples: Examples, mlp: Mlp, dropout: float) -> RateSchedule:
     count = len(examples.x)
     batch = 128 if count > _PLENTY else 64
     steps = min(max(2500 if examples.classify else 5000, _EPOCHS * count // batch), _MOST_STEPS)
     rate = min(0.02, 0.08 / max(mlp.sizes) ** 0.5) * (1 if examples.classify else 2.5)
-    return Schedule(steps, batch, rate, 1 / max(count, 4000), dropout)
+    return RateSchedule(steps, batch, rate, 1 / max(count, 4000), dropout)
 
 
 def fit_floats(
@@ -146,21 +146,21 @@ def fit_floats(
     return trained
 
 
-def _briefly(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -> Mlp:
+def _briefly(mlp: Mlp, examples: Examples, schedule: RateSchedule, seed: int) -> Mlp:
     rng = np.random.default_rng(seed)
     for _ in descend(mlp.randomise(rng), examples, schedule, rng):
         pass
     return mlp
 
 
-def _best_start(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -> int:
+def _best_start(mlp: Mlp, examples: Examples, schedule: RateSchedule, seed: int) -> int:
     """The seed whose random weights lead furthest in a short run."""
     trial, some = replace(schedule, steps=400), examples.take(slice(4096))
     seeds = range(seed * _STARTS, (seed + 1) * _STARTS)
     return min(seeds, key=lambda one: some.loss(_briefly(mlp, examples, trial, one)(some.x)))
 
 
-def _best_penalty(mlp: Mlp, examples: Examples, schedule: Schedule, seed: int) -> float:
+def _best_penalty(mlp: Mlp, examples: Examples, schedule: RateSchedule, seed: int) -> float:
     """Short runs from a strong penalty down, for as long as a fifth of the samples gains by it."""
     order = np.random.default_rng(seed).permutation(len(examples.x))
     check, fit = (examples.take(rows) for rows in np.split(order, [len(order) // 5]))

@@ -7,7 +7,7 @@ from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.plan.folded.geometry import Sizing
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.layout import ceil_div
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import ROOMY_SHARE, Target
 
 MAX_LANES = 512
@@ -22,20 +22,20 @@ Make = Callable[[Sizing], FoldedPlan]
 
 
 def search(
-    make: Make, narrowest: Sizing, target: Target, wishes: Wishes, *, learns: bool = False
+    make: Make, narrowest: Sizing, target: Target, constraints: Constraints, *, learns: bool = False
 ) -> FoldedPlan:
     """`make` plans one sizing; `narrowest` has the design's own widths, on one lane."""
     max_slots = 1 if learns else 2  # each sample must meet the weights that the last one left
-    if wishes.settings is not None:
-        return make(_read_settings(wishes.settings, narrowest, max_slots))
+    if constraints.settings is not None:
+        return make(_read_settings(constraints.settings, narrowest, max_slots))
     single = make(narrowest)
     sizes = single.geometry.sizes
     if single.geometry.weight_ram.depth > MAX_WEIGHTS or len(sizes) > MAX_LAYERS + 1:
         raise DoesNotFit(
             f"the folded engine takes up to {MAX_WEIGHTS:,} weights in {MAX_LAYERS} layers"
         )
-    if isinstance(wishes.lanes, int) and wishes.lanes > MAX_LANES:
-        raise InputError(f"the folded engine has up to {MAX_LANES} lanes, not {wishes.lanes}")
+    if isinstance(constraints.lanes, int) and constraints.lanes > MAX_LANES:
+        raise InputError(f"the folded engine has up to {MAX_LANES} lanes, not {constraints.lanes}")
 
     def sizings(base: Sizing, lanes: int, exactly: bool = False) -> Iterator[Sizing]:
         for slots in range(1, max_slots + 1):
@@ -49,18 +49,18 @@ def search(
     def best(base: Sizing, lanes: int, exactly: bool = False) -> FoldedPlan | None:
         plans = map(make, sizings(base, lanes, exactly))
         fitting = [plan for plan in plans if not target.shortfall(plan.resources)]
-        return _fastest(fitting if wishes.lanes else _roomy(fitting))
+        return _fastest(fitting if constraints.lanes else _roomy(fitting))
 
-    if isinstance(wishes.lanes, int):
-        plan = best(narrowest, wishes.lanes, exactly=True)
+    if isinstance(constraints.lanes, int):
+        plan = best(narrowest, constraints.lanes, exactly=True)
     else:
-        plan = best(narrowest, MAX_LANES if wishes.lanes else target.default_lanes)
-    plan = plan or (None if wishes.lanes else best(narrowest, MAX_LANES))
+        plan = best(narrowest, MAX_LANES if constraints.lanes else target.default_lanes)
+    plan = plan or (None if constraints.lanes else best(narrowest, MAX_LANES))
     if plan:
         wider = _widened(plan, make)
-        return wider if wishes.lanes or wider in _roomy([plan, wider]) else plan
+        return wider if constraints.lanes or wider in _roomy([plan, wider]) else plan
 
-    asked = wishes.lanes if isinstance(wishes.lanes, int) else target.default_lanes
+    asked = constraints.lanes if isinstance(constraints.lanes, int) else target.default_lanes
     misfits = [target.shortfall(make(each).resources) for each in sizings(narrowest, asked, True)]
     problem = f"the design does not fit {target.name}: it needs {', '.join(min(misfits, key=len))}"
     if fewer := best(narrowest, MAX_LANES):

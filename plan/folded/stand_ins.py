@@ -72,7 +72,7 @@ def straddling_networks(
 def sensitive_learner(
     learner: Learner, geometry: Geometry, rng: np.random.Generator
 ) -> tuple[Learner, Codes]:
-    """A learner and a sample whose lesson passes through every scalar multiplier unsaturated.
+    """A learner and a sample whose update passes through every scalar multiplier unsaturated.
 
     Only each layer's first neuron has an error, so few weights move.
     """

@@ -10,7 +10,7 @@ from neurogate.golden.hopfield import MAX_NEURONS, Hopfield
 from neurogate.plan.hopfield.loaded import HopfieldPlan, rows_for
 from neurogate.plan.hopfield.shape import WINDOWS, Shape
 from neurogate.plan.layout import ceil_div, index_bits
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import Resources, Target
 
 _PORTABLE_LANES = 32
@@ -19,12 +19,12 @@ _ROUTABLE = 0.9
 """The share of a chip's logic that the estimate may take."""
 
 
-def plan(model: Model, target: Target, wishes: Wishes) -> HopfieldPlan:
+def plan(model: Model, target: Target, constraints: Constraints) -> HopfieldPlan:
     assert isinstance(model, Hopfield)
-    if wishes.settings is not None:
-        return HopfieldPlan(model, target, _given_shape(model, wishes.settings))
+    if constraints.settings is not None:
+        return HopfieldPlan(model, target, _given_shape(model, constraints.settings))
     bits, spare = model.format.bits, rows_for(model.thresholds, model.format.high)
-    lanes = wishes.lanes or (MAX_NEURONS if target.capacity else _PORTABLE_LANES)
+    lanes = constraints.lanes or (MAX_NEURONS if target.capacity else _PORTABLE_LANES)
     most = MAX_NEURONS if lanes == "max" else max(lanes, WINDOWS[0])
     shapes = [shape for shape in _shapes(model.size, bits, spare, target) if shape.lanes <= most]
     plans = [HopfieldPlan(model, target, shape) for shape in shapes if _fits(shape, target)]

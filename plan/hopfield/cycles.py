@@ -60,7 +60,7 @@ class Costs:
         passes = (1 + self.hot_sweeps) * self._pass(self.windows)
         return rows + wait + passes + shape.energy_cycles + 2
 
-    def lesson(self) -> int:
+    def update(self) -> int:
         visit = self.shape.port_cycles + HEBB_STAGES + 1
         return self.neurons * (FETCH_CYCLES + self.windows * visit) + 1
 

@@ -160,7 +160,7 @@ class HopfieldPlan(Plan):
         unapplied = (golden.codes[:, ENDING] == Ending.CONVERGED) * costs.unapplied()
         cycles = reads * (costs.read(start_rows) - unapplied) + self._transfer_cycles
         cycles += (golden.sweeps - reads * costs.hot_sweeps) * costs.cold_sweep()
-        return np.cumsum(cycles + golden.flips @ costs.flips() + golden.learned * costs.lesson())
+        return np.cumsum(cycles + golden.flips @ costs.flips() + golden.learned * costs.update())
 
     @property
     def latency_cycles(self) -> int:
@@ -180,7 +180,7 @@ class HopfieldPlan(Plan):
         cold = min(model.max_sweeps, 32) * flips + model.max_sweeps * costs.cold_sweep()
         read = int(costs.read(model.size)) + costs.hot_sweeps * flips + cold
         reads = int(codes[:, REPEATS].max(initial=0)) + 1
-        return reads * read + model.plastic * costs.lesson() + 1000
+        return reads * read + model.plastic * costs.update() + 1000
 
     def summary(self) -> dict[str, Any]:
         shape = self.shape

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from neurogate.golden.cooling import DRAWS_PER_WORD
 from neurogate.golden.formats import Format
-from neurogate.golden.hopfield_schedule import DRAWS_PER_WORD
 from neurogate.golden.noise import ROUNDS
 from neurogate.plan.layout import ceil_div, index_bits
 from neurogate.plan.memory import RAM_LATENCY, RamShape, ram_cost

@@ -14,7 +14,7 @@ from neurogate.golden.design import Outcome
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.graph import Graph
 from neurogate.plan.layout import Field, Layout
-from neurogate.plan.plan import Plan, Wishes
+from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import Resources, Target
 from neurogate.plan.trial import Trial
 from neurogate.plan.unrolled import costs, estimate
@@ -93,11 +93,11 @@ class UnrolledPlan(Plan):
         }
 
 
-def plan(model: Graph, target: Target, wishes: Wishes) -> UnrolledPlan:
-    if wishes.lanes is not None:
+def plan(model: Graph, target: Target, constraints: Constraints) -> UnrolledPlan:
+    if constraints.lanes is not None:
         raise InputError("the unrolled engine has no lanes: every neuron is its own logic")
     limit = MAX_CELLS if target.capacity is None else target.capacity.lut
-    mhz = _clock(target, wishes)
+    mhz = _clock(target, constraints)
     rough = estimate.rough_cells(model, target.family, deep=mhz >= costs.DEFAULT_MHZ)
     if rough > limit * _ROUGH_MARGIN:
         raise _too_large(model, target, f"about {rough:,} logic cells of {limit:,}")
@@ -120,12 +120,12 @@ def _unroll(model: Graph) -> tuple[list[Op], list[Field]]:
     return unroll(model), fields
 
 
-def _clock(target: Target, wishes: Wishes) -> int:
-    if wishes.settings:
-        return wishes.settings[0]
-    if wishes.mhz is None:
+def _clock(target: Target, constraints: Constraints) -> int:
+    if constraints.settings:
+        return constraints.settings[0]
+    if constraints.mhz is None:
         return round(costs.DEFAULT_MHZ)
-    return math.ceil(wishes.mhz * costs.SLOWDOWN.get(target.family, 1))
+    return math.ceil(constraints.mhz * costs.SLOWDOWN.get(target.family, 1))
 
 
 def _too_large(model: Graph, target: Target, need: str) -> DoesNotFit:

@@ -11,7 +11,7 @@ from typing import Any
 
 from neurogate.common.errors import InputError
 from neurogate.common.yowasp import run_yosys
-from neurogate.rtl import blank, stand_ins
+from neurogate.rtl import deferred_rams, stand_ins
 from neurogate.rtl.export.operators import Bits, Cell, parameter
 from neurogate.rtl.rtlil import to_rtlil
 
@@ -56,10 +56,10 @@ class Netlist:
             run_yosys(SIMPLIFY + "write_json top.json", folder)
             module = json.loads((folder / "top.json").read_text())["modules"]["top"]
         self.cells: dict[str, Cell] = dict(sorted(module["cells"].items(), key=_natural))
-        self._contents = top.blanks.contents
+        self._contents = top.deferred.contents
         self.for_chip = top.chip is not None
         for cell in self.cells.values():
-            if cell["type"] == blank.CELL:
+            if cell["type"] == deferred_rams.CELL:
                 cell["type"] = "$mem_v2"
                 if set(cell["connections"]["WR_EN"]) == {"0"}:
                     cell["parameters"]["WR_PORTS"] = "0"

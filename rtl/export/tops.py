@@ -19,7 +19,7 @@ from amaranth.lib.wiring import In, Out
 from neurogate.golden.design import FLAG_BITS, Flag
 from neurogate.plan.layout import WORD_BITS, Layout
 from neurogate.plan.plan import Plan
-from neurogate.rtl.blank import BlankPrimitives
+from neurogate.rtl.deferred_rams import DeferredPrimitives
 from neurogate.rtl.export.gearbox import Join, Split, position
 from neurogate.rtl.ports import EngineBase, make_engine
 from neurogate.rtl.primitives import Primitives
@@ -34,7 +34,7 @@ class Top(wiring.Component):
     def __init__(
         self, plan: Plan, members: dict[str, wiring.Member], chip: Primitives | None = None
     ) -> None:
-        self.plan, self.chip, self.blanks = plan, chip, BlankPrimitives()
+        self.plan, self.chip, self.deferred = plan, chip, DeferredPrimitives()
         super().__init__({"clk": In(1), **members})
 
     def __getattr__(self, name: str) -> Any:
@@ -50,7 +50,7 @@ class Top(wiring.Component):
         filled = [
             region.name for region in self.plan.regions if not (self.chip and region.volatile)
         ]
-        engine: Any = make_engine(self.plan, primitives=self.chip or self.blanks, preload=filled)
+        engine: Any = make_engine(self.plan, primitives=self.chip or self.deferred, preload=filled)
         m.submodules.engine = engine
         return m, engine
 

@@ -13,7 +13,7 @@ from neurogate.rtl.pipeline import delay
 
 def competitive_scalar(parts: Parts, controls: Controls) -> Value:
     """What the lanes multiply a row by, `RAM_LATENCY - 1` after its chunks."""
-    m, trail, geometry, loader = parts.m, parts.trail, parts.geometry, parts.loader
+    m, tags, geometry, loader = parts.m, parts.tags, parts.geometry, parts.loader
     assert isinstance(geometry, LearningGeometry)
     starting, units = parts.sequencer.starting, geometry.sizes[-1]
 
@@ -32,9 +32,9 @@ def competitive_scalar(parts: Parts, controls: Controls) -> Value:
     winner = Signal(range(units))
     with m.If(parts.queue.w_en):  # a result ends with its winner
         m.d.sync += winner.eq(parts.queue.w_data[0])
-    row = trail.row(RAM_LATENCY - 2, units, lambda sweep: 0)
+    row = tags.row(RAM_LATENCY - 2, units, lambda sweep: 0)
     learns = delay(m, (row == winner) & delay(m, total > 0, name="active"), name="learns")
-    grows = trail.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
+    grows = tags.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
     return Mux(learns, Mux(grows, step, decay), 0)
 
 

@@ -24,7 +24,7 @@ def deflated_products(
     m, geometry = parts.m, parts.geometry
     assert isinstance(geometry, SangerGeometry)
     width, shift = geometry.sizing.width, geometry.weight_fraction
-    first_row = parts.trail.row(PRODUCT_OFFSET, geometry.sizes[-1], lambda sweep: 0) == 0
+    first_row = parts.tags.row(PRODUCT_OFFSET, geometry.sizes[-1], lambda sweep: 0) == 0
     firsts = broadcast(m, first_row, width, name="first_row")
     steps = broadcast(m, delay(m, step, PRODUCT_OFFSET + 3 - RAM_LATENCY), width, name="step")
     m.submodules.times_residual = times = primitives.multipliers(

@@ -14,7 +14,7 @@ from neurogate.plan.memory import RAM_LATENCY, RamShape
 from neurogate.rtl.bridge import BusBridge
 from neurogate.rtl.folded.loader import Cursor, Loader
 from neurogate.rtl.folded.results import ResultQueue, append_winner
-from neurogate.rtl.folded.sequencer import Sequencer, Trail
+from neurogate.rtl.folded.sequencer import Sequencer, Tags
 from neurogate.rtl.neuron import Neuron
 from neurogate.rtl.pipeline import broadcast, delay, feed, pick, wire
 from neurogate.rtl.ports import EngineBase, struct_of
@@ -32,7 +32,7 @@ class Parts:
     bridge: BusBridge
     loader: Loader
     sequencer: Sequencer
-    trail: Trail
+    tags: Tags
     queue: ResultQueue
 
 
@@ -89,8 +89,8 @@ class InferenceEngine(EngineBase):
             queue.reserve.eq(Mux(sequencer.starting, loader.taking, 0)),
         ]
         m.d.sync += bridge.grant.eq(bridge.request & sequencer.idle & queue.empty)
-        trail = Trail(m, sequencer, geometry.program)
-        return Parts(m, geometry, bridge, loader, sequencer, trail, queue)
+        tags = Tags(m, sequencer, geometry.program)
+        return Parts(m, geometry, bridge, loader, sequencer, tags, queue)
 
     def region_ram(
         self,
@@ -126,12 +126,12 @@ class InferenceEngine(EngineBase):
     def neuron_row(self, parts: Parts) -> Value:
         """Timed so that the bias is there for the last cycle of its sum."""
         offset = parts.geometry.sum_offset - 1 - RAM_LATENCY
-        return parts.trail.row(offset, parts.geometry.neuron_ram.depth, lambda s: s.neuron_row)
+        return parts.tags.row(offset, parts.geometry.neuron_ram.depth, lambda s: s.neuron_row)
 
     def layer_limits(self, parts: Parts) -> Any:
         """The row of `layers` for the last stages of the narrowing, with the limits inverted."""
         m, geometry, port = parts.m, parts.geometry, parts.bridge.ports["layers"]
-        layer = parts.trail.constant(geometry.narrowed_offset - 3, "layer", lambda s: s.layer)
+        layer = parts.tags.constant(geometry.narrowed_offset - 3, "layer", lambda s: s.layer)
         chosen = delay(m, Mux(parts.bridge.grant, port.row, layer), name="layer")
         inverted = Const(2 ** (2 * geometry.limit_bits) - 1)
         rows = self.register_rows(m, "layers", port)
@@ -148,7 +148,7 @@ class InferenceEngine(EngineBase):
         return ram
 
     def neuron(self, parts: Parts, slot: int, weights: Value, inputs: Value, bias: Value) -> Neuron:
-        geometry, sizing, trail = parts.geometry, parts.geometry.sizing, parts.trail
+        geometry, sizing, tags = parts.geometry, parts.geometry.sizing, parts.tags
         neuron = Neuron(
             lanes=sizing.width,
             fan_in=geometry.fan_in,
@@ -158,14 +158,14 @@ class InferenceEngine(EngineBase):
             always_ready=True,
             primitives=self.primitives,
         )
-        word = Cat(inputs, weights, trail.at("last_chunk", geometry.operand_offset))
-        feed(parts.m, f"neuron{slot}", neuron, word, trail.at("issuing", geometry.operand_offset))
+        word = Cat(inputs, weights, tags.at("last_chunk", geometry.operand_offset))
+        feed(parts.m, f"neuron{slot}", neuron, word, tags.at("issuing", geometry.operand_offset))
         parts.m.d.comb += neuron.bias.eq(bias)
         return neuron
 
     def activate(self, parts: Parts, slot: int, total: Value, neuron: Any, limits: Any) -> Value:
         """Gain, narrowing and table: a row's value, at `value_offset`."""
-        m, geometry, trail = parts.m, parts.geometry, parts.trail
+        m, geometry, tags = parts.m, parts.geometry, parts.tags
         if geometry.gains:
             m.submodules[f"gain{slot}"] = gain = self.primitives.multipliers(
                 count=1, a_bits=len(total), b_bits=MAX_BITS + 1
@@ -180,7 +180,7 @@ class InferenceEngine(EngineBase):
             o_bits=geometry.limit_bits,
             roundings=roundings,
         )
-        mode = trail.constant(
+        mode = tags.constant(
             geometry.narrowed_offset - 1,
             "rounding",
             lambda sweep: roundings.index(geometry.roundings[sweep.layer]),
@@ -201,19 +201,19 @@ class InferenceEngine(EngineBase):
             part = TableActivation(table=table, always_ready=True, primitives=self.primitives)
             output = feed(m, f"table{slot}_{index}", part, narrowed)
             choices.append(delay(m, output, cycles - part.latency, name="tabled"))
-        choice = parts.trail.constant(geometry.value_offset - 1, "table", geometry.table_choice)
+        choice = parts.tags.constant(geometry.value_offset - 1, "table", geometry.table_choice)
         shape = signed(max(geometry.limit_bits, MAX_BITS + 1))
         return delay(m, wire(m, pick(choice, choices), name="value", shape=shape), name="value")
 
     def sink(self, parts: Parts) -> tuple[Value, Value, Value]:
         """When and where a row's value is written: enable, address and lanes."""
-        m, trail, offset = parts.m, parts.trail, parts.geometry.write_offset
-        coming = trail.row_done(offset - 2, lambda sweep: sweep.sink)
+        m, tags, offset = parts.m, parts.tags, parts.geometry.write_offset
+        coming = tags.row_done(offset - 2, lambda sweep: sweep.sink)
         m.d.comb += parts.loader.hold.eq(coming)
         writing = delay(m, coming, 2, name="writing", reset=True)
-        base = trail.constant(offset, "sink_base", lambda s: s.sink.base if s.sink else 0)
-        side = trail.constant(offset, "sink_side", lambda s: bool(s.sink and s.sink.side))
-        between = ~trail.at("running", offset)
+        base = tags.constant(offset, "sink_base", lambda s: s.sink.base if s.sink else 0)
+        side = tags.constant(offset, "sink_side", lambda s: bool(s.sink and s.sink.side))
+        between = ~tags.at("running", offset)
         cursor = Cursor(m, parts.geometry, step=writing, restart=between, base=base)
         return writing, Cat(side, cursor.chunk), cursor.lanes
 
@@ -230,13 +230,13 @@ class InferenceEngine(EngineBase):
         ]
 
     def answer(self, parts: Parts, slot: int, value: Value) -> None:
-        m, geometry, trail = parts.m, parts.geometry, parts.trail
+        m, geometry, tags = parts.m, parts.geometry, parts.tags
         offset = geometry.value_offset
-        active = trail.delayed("active", parts.loader.active, offset)[slot]
-        valid = trail.row_done(offset, lambda sweep: sweep.answers) & active
+        active = tags.delayed("active", parts.loader.active, offset)[slot]
+        valid = tags.row_done(offset, lambda sweep: sweep.answers) & active
         beat = value[: geometry.sizing.result_bits].as_signed()
         if geometry.classifies:
-            beat, valid = append_winner(m, geometry, beat, valid, trail.at("last_row", offset))
+            beat, valid = append_winner(m, geometry, beat, valid, tags.at("last_row", offset))
         m.d.comb += [parts.queue.w_data[slot].eq(beat), parts.queue.w_en[slot].eq(valid)]
 
 

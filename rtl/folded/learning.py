@@ -36,7 +36,7 @@ class LearningEngine(InferenceEngine):
 
     def elaborate(self, platform: object) -> Module:
         parts = self.control(Module())
-        m, trail, geometry = parts.m, parts.trail, self.plan.geometry
+        m, tags, geometry = parts.m, parts.tags, self.plan.geometry
         controls = self._controls(parts)
         scalar = Signal(signed(WORD.bits))
         scalars = broadcast(m, scalar, geometry.sizing.width, name="scalar")
@@ -46,10 +46,10 @@ class LearningEngine(InferenceEngine):
         )
 
         written_back = geometry.update_offset
-        updating = trail.constant(written_back - 1, "updating", lambda s: s.action.updates)
-        ahead = trail.at("issuing", written_back - 1) & updating
+        updating = tags.constant(written_back - 1, "updating", lambda s: s.action.updates)
+        ahead = tags.at("issuing", written_back - 1) & updating
         write = delay(m, ahead, name="write", reset=True)
-        row = trail.count(written_back, geometry.weight_ram.depth, lambda s: s.weight_row, write)
+        row = tags.count(written_back, geometry.weight_ram.depth, lambda s: s.weight_row, write)
         update = ahead, row, new_weights
         row = parts.sequencer.weight_row
         weights = self.region_ram(parts, "weights", geometry.weight_ram, row, update).r_data
@@ -58,9 +58,9 @@ class LearningEngine(InferenceEngine):
         if geometry.rule.supervised:
             # To grow, a bias is read at once, and so meets its step as the weights do.
             rows, written = geometry.neuron_ram.depth, RAM_LATENCY + 2
-            early, late = (trail.row(k, rows, lambda s: s.neuron_row) for k in (0, written))
-            row = Mux(trail.constant(0, "grows", _grows) & parts.sequencer.running, early, row)
-            update = trail.row_done(written - 1, _grows), late, new_neuron
+            early, late = (tags.row(k, rows, lambda s: s.neuron_row) for k in (0, written))
+            row = Mux(tags.constant(0, "grows", _grows) & parts.sequencer.running, early, row)
+            update = tags.row_done(written - 1, _grows), late, new_neuron
         neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, row, update).r_data
         neuron = data.View(struct_of(geometry.neuron_fields), neurons)
 
@@ -112,12 +112,12 @@ def _grows(sweep: Sweep) -> bool:
 
 def _padded(parts: Parts) -> Value:
     """The lanes past the end of a row, whose weights must stay zero; at `RAM_LATENCY`."""
-    trail, width = parts.trail, parts.geometry.sizing.width
-    padding = trail.constant(
+    tags, width = parts.tags, parts.geometry.sizing.width
+    padding = tags.constant(
         RAM_LATENCY - 1, "padding", lambda s: 2**width - 2 ** ((s.columns - 1) % width + 1)
     )
     padded = Signal(width, reset_less=True)
-    parts.m.d.sync += padded.eq(Mux(trail.at("last_chunk", RAM_LATENCY - 1), padding, 0))
+    parts.m.d.sync += padded.eq(Mux(tags.at("last_chunk", RAM_LATENCY - 1), padding, 0))
     return padded
 
 
@@ -129,10 +129,10 @@ def _operands(
     parts: Parts, weights: Value, vector: Value, scalars: list[Value], padded: Value
 ) -> tuple[Value, Value]:
     """Weights times the vector, the scalar times the vector, or weights times the scalar."""
-    m, trail, width = parts.m, parts.trail, parts.geometry.sizing.width
+    m, tags, width = parts.m, parts.tags, parts.geometry.sizing.width
     growing, scaling = (Action.GROW, Action.MIRROR), (Action.DECAY, Action.DEFLATE)
-    grows = trail.constant(RAM_LATENCY - 1, "grows", lambda s: s.action in growing)
-    decays = trail.constant(RAM_LATENCY, "decays", lambda s: s.action in scaling)
+    grows = tags.constant(RAM_LATENCY - 1, "grows", lambda s: s.action in growing)
+    decays = tags.constant(RAM_LATENCY, "decays", lambda s: s.action in scaling)
     kept = _unpadded(Cat(scalars), padded)
     own = [weights.word_select(lane, WORD.bits) for lane in range(width)]
     left = Cat(map(Mux, broadcast(m, grows, width, name="grows"), kept, own))

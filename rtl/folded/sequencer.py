@@ -121,7 +121,7 @@ class Sequencer(wiring.Component):
             m.d.sync += [self.running.eq(0), self.sweep.eq(Mux(ends_pass, 0, self.sweep + 1))]
 
 
-class Trail:
+class Tags:
     """The sequencer's outputs as the later stages of the pipeline see them."""
 
     def __init__(self, m: Module, sequencer: Sequencer, program: Sequence[Sweep]) -> None:

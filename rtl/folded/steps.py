@@ -64,20 +64,20 @@ class ErrorSteps:
         self, parts: Parts, primitives: Primitives, controls: Controls, value: Value
     ) -> None:
         assert isinstance(parts.geometry, LearningGeometry)
-        m, trail, geometry = parts.m, parts.trail, parts.geometry
+        m, tags, geometry = parts.m, parts.tags, parts.geometry
         self._parts, self._primitives, self._geometry = parts, primitives, geometry
         self._rams: dict[str, Ram] = {}
         for name, shape in geometry.scalar_rams.items():
             m.submodules[name] = self._rams[name] = primitives.ram(shape)
 
         start, end = geometry.value_offset, geometry.write_offset
-        backward = trail.constant(start, "backward", _is_backward)
+        backward = tags.constant(start, "backward", _is_backward)
         error = delay(m, self._error(value, backward), name="error")
         error = delay(m, saturated(m, "error", error), name="error")
         output = Mux(backward, self._stored("outputs"), value)
         delta = self._delta(delay(m, error, SLOPE_LATENCY - 2, name="error"), output)
 
-        unit = trail.constant(end - SCALE_LATENCY - 1, "unit_rate", _is_backward)
+        unit = tags.constant(end - SCALE_LATENCY - 1, "unit_rate", _is_backward)
         rate = delay(m, Mux(unit, formats.UNIT_RATE, controls.rate), name="rate")
         scaled = self._times("rate", delta, rate)
         step = dithered(m, "step", scaled, formats.STEP_SHIFT, controls.step_phase)
@@ -94,24 +94,24 @@ class ErrorSteps:
             self._write("outputs", start, value, _is_hidden)
 
         # A hidden output waits for its turn in the memory, not in a long chain of registers.
-        hidden = trail.constant(end, "hidden", _is_hidden)
+        hidden = tags.constant(end, "hidden", _is_hidden)
         self.element = Mux(hidden, self._stored("outputs"), step)
         self.scalar, self.step = self._read_scalar(), self._stored("steps")
 
     def _row(self, offset: int) -> Value:
         rows = sum(self._geometry.sizes[1:])
-        return self._parts.trail.row(offset, rows, lambda sweep: sweep.scalar_row)
+        return self._parts.tags.row(offset, rows, lambda sweep: sweep.scalar_row)
 
     def _stored(self, name: str) -> Value:
         return self._rams[name].r_data.as_signed() if name in self._rams else Const(0, _WORD)
 
     def _write(self, name: str, offset: int, value: Value, among: Any) -> None:
-        ram, enable = self._rams[name], self._parts.trail.row_done(offset, among)
+        ram, enable = self._rams[name], self._parts.tags.row_done(offset, among)
         row = self._row(offset)
         self._parts.m.d.comb += [ram.w_en.eq(enable), ram.w_addr.eq(row), ram.w_data.eq(value)]
 
     def _read_scalar(self) -> Value:
-        m, trail, row = self._parts.m, self._parts.trail, self._row(-1)
+        m, tags, row = self._parts.m, self._parts.tags, self._row(-1)
         m.d.comb += self._rams["steps"].r_addr.eq(row)
         if "outputs" in self._rams:
             # Backward sweeps read outputs for their slopes, and hidden ones for their sinks.
@@ -119,10 +119,10 @@ class ErrorSteps:
             readers = (geometry.value_offset, _is_backward), (geometry.write_offset, _is_hidden)
             for offset, among in readers:
                 offset -= RAM_LATENCY
-                reading = trail.constant(offset, "reading", among) & trail.at("running", offset)
+                reading = tags.constant(offset, "reading", among) & tags.at("running", offset)
                 row = Mux(reading, self._row(offset), row)
             m.d.comb += self._rams["outputs"].r_addr.eq(row)
-        grows = trail.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
+        grows = tags.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
         return Mux(grows, self._stored("steps"), self._stored("outputs"))
 
     def _error(self, value: Value, backward: Value) -> Value:
@@ -130,7 +130,7 @@ class ErrorSteps:
             return value
         parts, ram, loader = self._parts, self._rams["targets"], self._parts.loader
         offset = self._geometry.value_offset - RAM_LATENCY
-        row = parts.trail.row(offset, self._geometry.sizes[-1], lambda sweep: 0)
+        row = parts.tags.row(offset, self._geometry.sizes[-1], lambda sweep: 0)
         parts.m.d.comb += [
             ram.w_en.eq(loader.w_en & loader.w_extra),
             ram.w_addr.eq(Cat(~loader.sides, loader.w_place)),
@@ -154,7 +154,7 @@ class ErrorSteps:
             zip((s.scalar_row for s in geometry.program), geometry.activations, strict=False)
         )
         sigmoid, tanh, relu = (
-            self._parts.trail.constant(
+            self._parts.tags.constant(
                 geometry.value_offset + 1, kind, lambda s, kind=kind: kinds[s.scalar_row] == kind
             )
             for kind in ("sigmoid", "tanh", "relu")

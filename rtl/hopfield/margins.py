@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from neurogate.golden import hopfield_schedule as golden
+from neurogate.golden import cooling as golden
 from neurogate.golden.formats import Codes
 from neurogate.golden.hopfield import READ_BITS
 from neurogate.plan.hopfield.cycles import warm_up_cycles

@@ -6,7 +6,7 @@ import neurogate
 from neurogate.frontend.training.descent import Examples, Mlp
 from neurogate.golden.activations import ACTIVATIONS, SMOOTH, Activation
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 
 DIGITS = load_digits(return_X_y=True)
 
@@ -99,7 +99,7 @@ def test_few_bits_are_trained_for():
 
 def test_lean_digits_are_small_and_quick():
     design = neurogate.train(DIGITS, lean=True)
-    plan = make_plan(design.model, wishes=Wishes("unrolled", mhz=150))
+    plan = make_plan(design.model, constraints=Constraints("unrolled", mhz=150))
     assert design.report["accuracy"] >= 0.96
     assert plan.resources.lut <= 5000 and plan.latency_cycles < 15
     assert all(np.bitwise_count(layer.weights).max() == 1 for layer in design.model.layers)

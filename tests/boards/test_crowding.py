@@ -12,7 +12,7 @@ from neurogate.boards.routing import RoutingWatch
 from neurogate.common.programs import run_program
 from neurogate.golden.learner import Rule
 from neurogate.plan.choose import make_plan, smaller_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from tests.hopfields import random_hopfield
 from tests.learners import random_learner
 from tests.networks import random_network
@@ -24,30 +24,32 @@ ROUTER1 = "Info: {:10} |     2142       7224 |  369   629 | {:9}|       0.34    
 @pytest.mark.parametrize("sizes", [(64, 24, 10), (16, 16, 8, 3), (100, 12, 4)])
 def test_a_default_plan_leaves_room_and_max_need_not(sizes):
     model = random_learner(Rule.BACKPROP, sizes, ("tanh",) * (len(sizes) - 2) + ("sigmoid",))
-    default, most = (make_plan(model, BOARD.target, Wishes(lanes=each)) for each in (None, "max"))
+    default, most = (
+        make_plan(model, BOARD.target, Constraints(lanes=each)) for each in (None, "max")
+    )
     share = BOARD.target.logic_share
     assert share(default.resources) <= 0.85 < share(most.resources)
 
 
 @pytest.mark.parametrize(
-    ("model", "wishes", "expected"),
+    ("model", "constraints", "expected"),
     [
-        (random_network((64, 32, 10)), Wishes(), [16, 11, 8, 6, 5, 4, 3, 2, 1]),
-        (random_network((64, 32, 10)), Wishes(lanes=8), [8]),
-        (random_network((3, 2), bits=3), Wishes(), [None, 6, 4, 2, 1]),
-        (random_network((3, 2), bits=3), Wishes("unrolled"), [None]),
-        (random_hopfield(40), Wishes(lanes="max"), [8, 4]),
+        (random_network((64, 32, 10)), Constraints(), [16, 11, 8, 6, 5, 4, 3, 2, 1]),
+        (random_network((64, 32, 10)), Constraints(lanes=8), [8]),
+        (random_network((3, 2), bits=3), Constraints(), [None, 6, 4, 2, 1]),
+        (random_network((3, 2), bits=3), Constraints("unrolled"), [None]),
+        (random_hopfield(40), Constraints(lanes="max"), [8, 4]),
     ],
 )
-def test_smaller_plans_follow_unless_the_user_chose(model, wishes, expected):
-    plan, lanes = make_plan(model, BOARD.target, wishes), []
+def test_smaller_plans_follow_unless_the_user_chose(model, constraints, expected):
+    plan, lanes = make_plan(model, BOARD.target, constraints), []
     while plan:
         lanes.append(plan.lanes)
         assert (
-            make_plan(model, BOARD.target, Wishes(plan.engine, plan.lanes)).settings
+            make_plan(model, BOARD.target, Constraints(plan.engine, plan.lanes)).settings
             == plan.settings
         )
-        plan = smaller_plan(plan, wishes)
+        plan = smaller_plan(plan, constraints)
     assert lanes == expected
 
 

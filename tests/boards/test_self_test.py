@@ -20,7 +20,7 @@ from neurogate.plan.choose import make_plan
 from neurogate.plan.folded.images import images
 from neurogate.plan.folded.stand_ins import straddling_networks
 from neurogate.plan.latency import MULTIPLIER_LATENCY
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.rtl.hopfield import array
 from neurogate.rtl.pipeline import delay
 from neurogate.rtl.primitives import Multipliers
@@ -91,12 +91,12 @@ def test_logic_that_is_not_the_design_s_is_caught():
 
 
 @pytest.mark.parametrize(
-    ("design", "wishes"),
-    [(learner, Wishes(lanes=1)), (memory, Wishes())],
+    ("design", "constraints"),
+    [(learner, Constraints(lanes=1)), (memory, Constraints())],
     ids=["learner", "memory"],
 )
-def test_a_sound_board_is_left_as_loaded_whatever_it_had_learned(design, wishes):
-    plan = make_plan(design().model, wishes=wishes)
+def test_a_sound_board_is_left_as_loaded_whatever_it_had_learned(design, constraints):
+    plan = make_plan(design().model, constraints=constraints)
     with virtual_chip(plan) as chip:
         wire = Borrowed(chip.port.session.wire)
         for _ in range(2):
@@ -109,7 +109,7 @@ def test_a_sound_board_is_left_as_loaded_whatever_it_had_learned(design, wishes)
 
 
 def test_weights_that_are_wrong_under_a_good_tag_fail_once_and_are_then_loaded():
-    plan = make_plan(learner().model, wishes=Wishes(lanes=1))
+    plan = make_plan(learner().model, constraints=Constraints(lanes=1))
     with virtual_chip(plan) as chip:
         wire = Borrowed(chip.port.session.wire)
         chip.write("weights", -plan.contents()["weights"])

@@ -9,7 +9,7 @@ import pytest
 from neurogate import Design, InputError
 from neurogate.boards.board import find_board
 from neurogate.common.yowasp import run_yosys
-from neurogate.sim.cells import expand_cells
+from neurogate.sim.cell_models import expand_cells
 from tests.export.designs import icarus, lint, network, run_bench, tool
 from tests.networks import random_network
 

@@ -69,7 +69,7 @@ def test_icarus_passes_the_testbench_and_verilator_has_no_complaint(exported, ca
 
 @pytest.mark.parametrize("case", ["folded", "hopfield", "learner"])
 def test_large_memories_get_their_contents_past_yosys(tmp_path, monkeypatch, case):
-    monkeypatch.setattr("neurogate.rtl.blank.LARGE_BITS", 0)
+    monkeypatch.setattr("neurogate.rtl.deferred_rams.LARGE_BITS", 0)
     design, options = CASES[case]
     export = design().verilog(tmp_path, **options)
     assert run_bench(export) == (0, "PASS")

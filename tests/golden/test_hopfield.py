@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import neurogate
 from neurogate.common.errors import InputError
+from neurogate.golden.cooling import CoolingSchedule, draws, margins
 from neurogate.golden.design import Flag
 from neurogate.golden.hopfield import ENDING, ENERGY, SWEEPS, Ending, Hopfield
-from neurogate.golden.hopfield_schedule import Schedule, draws, margins
 from tests.hopfields import energy, random_hopfield
 
 
@@ -74,7 +74,7 @@ def test_repeats_keep_the_first_best_read():
 
 
 def test_stochastic_neurons_follow_boltzmann():
-    schedule = Schedule.between(16, 16, 30)
+    schedule = CoolingSchedule.between(16, 16, 30)
     model = Hopfield.of([[0, 5, -3], [5, 0, 7], [-3, 7, 0]], [2, -4, 6], schedule=schedule)
     states = []
     golden, reads = model.start(), np.arange(20000)
@@ -98,7 +98,7 @@ def test_learning_adds_the_outer_product_and_saturates():
         ([[1, 1], [1, 0]], {}, "diagonal"),
         ([[0, 0.5], [0.5, 0]], {}, "integers"),
         ([[0, -2], [-2, 0]], {"bits": 2}, "within ±1"),
-        ([[0]], {"synchronous": True, "schedule": Schedule(1)}, "never synchronously"),
+        ([[0]], {"synchronous": True, "schedule": CoolingSchedule(1)}, "never synchronously"),
     ],
 )
 def test_unsound_networks_are_refused(weights, options, cause):

@@ -8,7 +8,7 @@ from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.formats import Format
 from neurogate.plan.choose import make_plan
 from neurogate.plan.layout import Field, Layout, Region
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from tests.networks import random_network
 
@@ -40,7 +40,7 @@ def test_any_row_survives_beats_and_words(fields, beat_bits, rows):
 
 
 def test_mnist_takes_the_up5ks_tuned_path():
-    plan = make_plan(random_network((784, 64, 10), classifier=True), UP5K, Wishes(lanes="max"))
+    plan = make_plan(random_network((784, 64, 10), classifier=True), UP5K, Constraints(lanes="max"))
     assert (plan.summary()["lanes"], plan.resources.dsp, plan.resources.spram) == (16, 8, 4)
     assert plan.cycles_per_sample < 50_816 / 16 * 1.005
 
@@ -48,7 +48,9 @@ def test_mnist_takes_the_up5ks_tuned_path():
 def test_narrow_weights_take_less_memory():
     target = find_board("ulx3s-85f").target
     networks = [random_network((512, 256, 10), weight_bits=bits) for bits in (4, 8, 16)]
-    small, medium, large = (make_plan(n, target, Wishes(lanes=32)).resources.bram for n in networks)
+    small, medium, large = (
+        make_plan(n, target, Constraints(lanes=32)).resources.bram for n in networks
+    )
     assert small < 0.65 * medium < 0.65 * 0.65 * large
 
 
@@ -62,9 +64,9 @@ def test_narrow_weights_take_less_memory():
 )
 def test_a_misfit_says_what_would_fit(sizes, lanes, way_out):
     with pytest.raises(DoesNotFit, match=way_out):
-        make_plan(random_network(sizes), UP5K, Wishes("folded", lanes))
+        make_plan(random_network(sizes), UP5K, Constraints("folded", lanes))
 
 
 def test_lanes_past_the_limit_are_refused():
     with pytest.raises(InputError, match="up to 512 lanes"):
-        make_plan(random_network(), PORTABLE, Wishes(lanes=10_000))
+        make_plan(random_network(), PORTABLE, Constraints(lanes=10_000))

@@ -4,7 +4,7 @@ from neurogate.boards.board import find_board
 from neurogate.common.errors import DoesNotFit
 from neurogate.golden.hopfield import Hopfield
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from tests.hopfields import random_hopfield
 
@@ -19,7 +19,7 @@ def test_800_ternary_neurons_take_a_row_per_clock_on_the_ulx3s():
 
 def test_a_smaller_network_finds_the_same_hardware():
     built = make_plan(random_hopfield(256, 5), ICEBREAKER)
-    other = make_plan(random_hopfield(50, 3), ICEBREAKER, Wishes(settings=built.settings))
+    other = make_plan(random_hopfield(50, 3), ICEBREAKER, Constraints(settings=built.settings))
     assert other.hardware_id == built.hardware_id
     assert other.contents_id != built.contents_id
     assert (other.sample.beats, other.result.beats) == (built.sample.beats, built.result.beats)
@@ -37,7 +37,7 @@ def test_a_smaller_network_finds_the_same_hardware():
 )
 def test_hardware_that_is_too_small_is_refused(model, settings, cause):
     with pytest.raises(DoesNotFit, match=cause):
-        make_plan(model, PORTABLE, Wishes(settings=settings))
+        make_plan(model, PORTABLE, Constraints(settings=settings))
 
 
 def test_a_refusal_says_what_would_fit():

@@ -9,7 +9,7 @@ from neurogate.boards.measure import measure
 from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.formats import Format
 from neurogate.plan.choose import choose_engine, make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from neurogate.plan.unrolled.ops import Input
 from neurogate.plan.unrolled.sharing import digit_counts, share, signed_digits
@@ -64,12 +64,12 @@ def test_each_sum_has_exactly_its_range(weights):
 
 def test_a_faster_clock_takes_more_stages_and_the_settings_find_it_again():
     network = random_network()
-    plans = [make_plan(network, wishes=Wishes(mhz=mhz)) for mhz in (0, 50, 100, 170)]
+    plans = [make_plan(network, constraints=Constraints(mhz=mhz)) for mhz in (0, 50, 100, 170)]
     latencies = [plan.latency_cycles for plan in plans]
     assert latencies[0] == 2
     assert latencies == sorted(set(latencies))
     for plan in plans:
-        again = make_plan(network, wishes=Wishes("unrolled", settings=plan.settings))
+        again = make_plan(network, constraints=Constraints("unrolled", settings=plan.settings))
         assert again.hardware_id == plan.hardware_id
     assert make_plan(random_network(seed=1)).hardware_id != make_plan(network).hardware_id
 
@@ -77,7 +77,7 @@ def test_a_faster_clock_takes_more_stages_and_the_settings_find_it_again():
 @pytest.mark.parametrize(("board", "mhz"), [("ulx3s-85f", None), ("hx8k-evn", 0)])
 def test_the_estimate_is_within_a_fifth_of_the_packed_cells(board, mhz):
     board = find_board(board)
-    plan = make_plan(random_network((6, 3), classifier=True), board.target, Wishes(mhz=mhz))
+    plan = make_plan(random_network((6, 3), classifier=True), board.target, Constraints(mhz=mhz))
     packed = measure(make_engine(plan), board).resources.lut
     assert plan.resources.lut == pytest.approx(packed, rel=0.2)
 
@@ -89,20 +89,22 @@ def test_the_estimate_is_within_a_fifth_of_the_packed_cells(board, mhz):
 def test_too_large_is_refused_with_the_estimate_and_the_way_out(sizes, board):
     target = find_board(board).target if board else PORTABLE
     with pytest.raises(DoesNotFit, match=r"about [\d,]+ logic cells of .*--engine folded"):
-        make_plan(random_network(sizes), target, Wishes("unrolled"))
+        make_plan(random_network(sizes), target, Constraints("unrolled"))
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
 def test_small_networks_are_unrolled_and_dense_ones_folded(target):
     assert make_plan(random_network((4, 4, 3)), target).engine == "unrolled"
-    engine, reason = choose_engine(random_network((64, 32, 10)), target, Wishes())
+    engine, reason = choose_engine(random_network((64, 32, 10)), target, Constraints())
     assert engine == "folded"
     assert "logic cells" in reason
 
 
 def test_lanes_and_a_clock_imply_their_engines():
-    assert choose_engine(random_network(), PORTABLE, Wishes(lanes=2))[0] == "folded"
-    assert choose_engine(random_network((64, 32, 10)), PORTABLE, Wishes(mhz=0))[0] == "unrolled"
-    for wishes in (Wishes(lanes=2, mhz=100), Wishes("unrolled", lanes=2)):
+    assert choose_engine(random_network(), PORTABLE, Constraints(lanes=2))[0] == "folded"
+    assert (
+        choose_engine(random_network((64, 32, 10)), PORTABLE, Constraints(mhz=0))[0] == "unrolled"
+    )
+    for constraints in (Constraints(lanes=2, mhz=100), Constraints("unrolled", lanes=2)):
         with pytest.raises(InputError, match="lanes"):
-            make_plan(random_network(), wishes=wishes)
+            make_plan(random_network(), constraints=constraints)

@@ -9,7 +9,7 @@ from neurogate.common.errors import DoesNotFit
 from neurogate.golden.activations import ACTIVATIONS
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
@@ -69,8 +69,8 @@ def test_far_larger_weights_load_into_the_same_hardware_and_sum_exactly(paired):
         each.with_weights(np.full_like(each.weights, -128), shifts=each.shifts + 3)
         for each in paired.model.layers
     ]
-    wishes = Wishes("folded", settings=paired.settings)
-    extreme = make_plan(replace(paired.model, nodes=tuple(layers)), PORTABLE, wishes)
+    constraints = Constraints("folded", settings=paired.settings)
+    extreme = make_plan(replace(paired.model, nodes=tuple(layers)), PORTABLE, constraints)
     assert extreme.hardware_id == paired.hardware_id
     assert extreme.contents_id != paired.contents_id
     assert_exact(extreme, "sim", 5_000)
@@ -79,7 +79,7 @@ def test_far_larger_weights_load_into_the_same_hardware_and_sum_exactly(paired):
 def test_wider_weights_are_refused_by_narrower_hardware(paired):
     wider = random_network((37, 21, 13, 5), weight_bits=9)
     with pytest.raises(DoesNotFit, match="8 weight bits, and this design needs 9"):
-        make_plan(wider, PORTABLE, Wishes("folded", settings=paired.settings))
+        make_plan(wider, PORTABLE, Constraints("folded", settings=paired.settings))
 
 
 def test_the_port_reads_back_every_region(paired):

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurogate.boards.chip import Chip
+from neurogate.golden.cooling import CoolingSchedule
 from neurogate.golden.design import Flag
 from neurogate.golden.hopfield import ENDING, ENERGY, Ending, Hopfield
-from neurogate.golden.hopfield_schedule import Schedule
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from neurogate.rtl.ports import make_engine
 from neurogate.sim.amaranth import AmaranthPort
@@ -23,7 +23,7 @@ REGISTERS, FOLDED = (4, 9, 9, 4, 72, 0), (8, 11, 2, 4, 176, 1)
 
 
 def plan_for(model, hardware):
-    return make_plan(model, PORTABLE, Wishes(settings=hardware))
+    return make_plan(model, PORTABLE, Constraints(settings=hardware))
 
 
 @pytest.fixture(scope="module", params=[REGISTERS, FOLDED], ids=["registers", "folded"])
@@ -66,7 +66,7 @@ def test_results_and_cycles_are_exact(load, share, bits, density, mode, max_swee
 @pytest.mark.parametrize("bias", [1, 0, -1])
 def test_extreme_fields_and_temperatures_never_wrap(load, sign, bias):
     weights = sign * 7 * (1 - np.eye(load.size))
-    schedule = Schedule(sweeps=40, hot=511, cold=0)
+    schedule = CoolingSchedule(sweeps=40, hot=511, cold=0)
     assert_exact(load(Hopfield.of(weights, bias * 7 * load.size, schedule=schedule)))
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from neurogate.golden.design import Flag
 from neurogate.golden.learner import Rule
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
@@ -57,6 +57,6 @@ def test_more_lanes_than_an_int64_has_bits():
 
 
 def test_a_design_that_does_not_learn_has_none_of_the_memories_for_it():
-    plan = make_plan(random_network(), PORTABLE, Wishes("folded"))
+    plan = make_plan(random_network(), PORTABLE, Constraints("folded"))
     assert {region.name for region in plan.regions} == {"weights", "neurons", "layers"}
     assert not any(sweep.action.updates for sweep in plan.geometry.program)

@@ -12,7 +12,7 @@ from neurogate.golden.formats import Format
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from neurogate.rtl.adder_tree import AdderTree
 from neurogate.rtl.narrow import Narrow
@@ -110,11 +110,11 @@ def prove_stream_rules(folder, dut, data, bits, cycles, *, holds=True):
     prove(folder, m, [offer, word, accept, watch], Cat(rules).all(), cycles)
 
 
-def passing_engine(wishes):
+def passing_engine(constraints):
     network = random_network((1, 1), bits=2, activations=("linear",))
     zero = np.zeros(1, np.int64)
     layer = network.layers[0].with_weights(zero[:, None] + 1, biases=zero, shifts=zero)
-    return make_engine(make_plan(replace(network, nodes=(layer,)), PORTABLE, wishes))
+    return make_engine(make_plan(replace(network, nodes=(layer,)), PORTABLE, constraints))
 
 
 def test_a_pipelined_component_keeps_the_stream_rules_and_one_that_never_waits_does_not(tmp_path):
@@ -130,6 +130,6 @@ def test_a_pipelined_component_keeps_the_stream_rules_and_one_that_never_waits_d
 
 @pytest.mark.parametrize(("engine", "beyond_latency"), [("unrolled", 10), ("folded", 12)])
 def test_an_engine_keeps_the_stream_rules(tmp_path, engine, beyond_latency):
-    dut = passing_engine(Wishes(engine))
+    dut = passing_engine(Constraints(engine))
     cycles = dut.plan.latency_cycles + beyond_latency
     prove_stream_rules(tmp_path, dut, dut.i.payload.data, 2, cycles)

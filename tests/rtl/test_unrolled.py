@@ -15,7 +15,7 @@ from neurogate.golden.nodes import Sum
 from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.rtl.ports import make_engine
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
@@ -23,7 +23,7 @@ from tests.networks import random_network
 
 
 def check(model, codes=None, *, mhz=None, on="amaranth", cycles=40):
-    plan = make_plan(model, wishes=Wishes("unrolled", mhz=mhz))
+    plan = make_plan(model, constraints=Constraints("unrolled", mhz=mhz))
     with simulate(plan, on) as chip:
         found = verify_chip(chip, codes, budget_cycles=cycles * plan.cycles_per_sample)
     assert not found.mismatches, "\n".join(map(str, found.first_mismatches))
@@ -171,7 +171,9 @@ def test_a_delay_takes_a_sample_every_clock(steps):
 
 @pytest.mark.parametrize("mhz", [None, 0])
 def test_back_pressure_is_registered_unless_there_is_one_stage(mhz):
-    engine = make_engine(make_plan(random_network((2, 2)), wishes=Wishes("unrolled", mhz=mhz)))
+    engine = make_engine(
+        make_plan(random_network((2, 2)), constraints=Constraints("unrolled", mhz=mhz))
+    )
     seen = []
 
     async def bench(ctx):

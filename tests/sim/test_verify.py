@@ -8,9 +8,9 @@ from neurogate.boards.chip import Chip
 from neurogate.common.errors import CheckFailed
 from neurogate.plan.choose import make_plan
 from neurogate.plan.folded.network_plan import FoldedPlan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
-from neurogate.rtl import blank
+from neurogate.rtl import deferred_rams
 from neurogate.rtl.ports import make_engine
 from neurogate.sim import compiler, harness
 from neurogate.sim.backends import simulate
@@ -23,7 +23,7 @@ NETWORK = random_network((5, 4, 3), classifier=True)
 
 @pytest.fixture(scope="module")
 def plan():
-    return make_plan(NETWORK, PORTABLE, Wishes("folded"))
+    return make_plan(NETWORK, PORTABLE, Constraints("folded"))
 
 
 @pytest.mark.parametrize("on", ["sim", "amaranth"])
@@ -106,8 +106,8 @@ def test_only_a_brief_job_skips_the_optimiser(tmp_path, monkeypatch):
 
 
 def test_large_memories_are_simulated_with_no_initial_bits(plan, monkeypatch):
-    monkeypatch.setattr(blank, "LARGE_BITS", 0)
-    engine = make_engine(plan, primitives=blank.BlankPrimitives(), preload=())
-    assert harness.engine_rtlil(engine).count("blank_rows") >= 3
+    monkeypatch.setattr(deferred_rams, "LARGE_BITS", 0)
+    engine = make_engine(plan, primitives=deferred_rams.DeferredPrimitives(), preload=())
+    assert harness.engine_rtlil(engine).count("deferred_rows") >= 3
     with simulate(plan, "sim", samples=20) as chip:
         assert verify_chip(chip, budget_cycles=0).mismatches == 0

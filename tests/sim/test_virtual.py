@@ -8,7 +8,7 @@ from neurogate.boards import host
 from neurogate.boards.board import BOARDS
 from neurogate.boards.link.session import LinkError
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.sim.verify import verify_chip
 from neurogate.sim.virtual import virtual_chip
 from tests.boards.faults import Borrowed, Noisy
@@ -22,7 +22,7 @@ SIZES = (9, 6, 3)
 def wire():
     """A board that was built with options that nobody repeats."""
     board = BOARDS["ulx3s-12f"]
-    plan = make_plan(random_network(SIZES), board.target, Wishes("folded", lanes=3))
+    plan = make_plan(random_network(SIZES), board.target, Constraints("folded", lanes=3))
     with virtual_chip(plan, board) as chip:
         yield Borrowed(chip.port.session.wire)
 
@@ -35,17 +35,17 @@ def test_new_weights_run_with_no_rebuild_and_no_options(wire):
 
 
 @pytest.mark.parametrize(
-    ("model", "wishes"),
+    ("model", "constraints"),
     [
         (random_network((9, 7, 3)), None),
-        (random_network(SIZES), Wishes(lanes=1)),
-        (random_network(SIZES), Wishes("unrolled")),
+        (random_network(SIZES), Constraints(lanes=1)),
+        (random_network(SIZES), Constraints("unrolled")),
         (memory().model, None),
     ],
 )
-def test_another_design_is_named(wire, model, wishes):
+def test_another_design_is_named(wire, model, constraints):
     with pytest.raises(LinkError, match=r"another design \(folded engine, built for ulx3s-12f\)"):
-        host.attach(wire, model, None, wishes)
+        host.attach(wire, model, None, constraints)
 
 
 def test_state_lasts_from_step_to_step_and_not_from_host_to_host():
@@ -62,7 +62,7 @@ def test_state_lasts_from_step_to_step_and_not_from_host_to_host():
 
 def test_each_learning_step_counts_once_on_a_noisy_line():
     model = learner().model
-    with virtual_chip(make_plan(model, wishes=Wishes(lanes=1))) as first:
+    with virtual_chip(make_plan(model, constraints=Constraints(lanes=1))) as first:
         noisy = Noisy(first.port.session.wire, np.random.default_rng(0), 150, fatal_share=0)
         for _ in range(2):
             chip = host.attach(noisy, model)
@@ -78,7 +78,7 @@ def test_the_command_line_reaches_the_virtual_board(cli, tmp_path):
 
 def test_weights_in_spram_come_from_the_flash():
     board = BOARDS["icebreaker"]
-    plan = make_plan(random_network((200, 70, 2)), board.target, Wishes("folded", lanes=4))
+    plan = make_plan(random_network((200, 70, 2)), board.target, Constraints("folded", lanes=4))
     assert any(region.volatile for region in plan.regions)
     with virtual_chip(plan, board) as chip:
         assert verify_chip(chip, budget_cycles=1).mismatches == 0

@@ -12,7 +12,7 @@ from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.quantise.calibration import Calibration, Goal
 from neurogate.plan.choose import make_plan
-from neurogate.plan.plan import Wishes
+from neurogate.plan.plan import Constraints
 from neurogate.plan.target import Target
 from neurogate.verbs.design import Design
 from neurogate.verbs.import_model import to_design
@@ -112,9 +112,12 @@ def _choices(design: Design, name: str, target: Target) -> Iterator[Choice]:
     known = design.report | {"1 - error": 1 - design.report["error"]}
     measure = next(key for key in ("r2", "accuracy", "agreement", "1 - error") if key in known)
     seen = set()
-    for wishes in (*(Wishes("folded", lanes) for lanes in _LANES), Wishes("unrolled")):
+    for constraints in (
+        *(Constraints("folded", lanes) for lanes in _LANES),
+        Constraints("unrolled"),
+    ):
         try:
-            plan = make_plan(design.model, target, wishes)
+            plan = make_plan(design.model, target, constraints)
         except DoesNotFit:
             continue
         need = plan.resources + target.overhead
@@ -123,7 +126,7 @@ def _choices(design: Design, name: str, target: Target) -> Iterator[Choice]:
             yield Choice(
                 design=name,
                 engine=plan.engine,
-                lanes=wishes.lanes,
+                lanes=constraints.lanes,
                 measure=measure,
                 quality=known[measure],
                 cycles_per_sample=plan.cycles_per_sample,

@@ -9,7 +9,7 @@ from neurogate.plan.layout import Field, Layout
 from neurogate.rtl.ports import EngineBase
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.harness import engine_rtlil
-from neurogate.sim.wide import narrowed
+from neurogate.sim.slice_values import narrowed
 
 BITS = 301
 

@@ -19,7 +19,7 @@ _USES_TEMPORARY = re.compile(r"\b(tmp|mem_init)_\d")
 _ON_EDGE, _END = "\tif (posedge_p_clk) {\n", "\t}\n"
 
 
-def in_pieces(source: str) -> str:
+def split_functions(source: str) -> str:
     """The same program, with the two long functions cut into parts that are compiled apart."""
     return _FUNCTION.sub(_cut, _COMMENT.sub("", source))
 
@@ -28,7 +28,7 @@ def _cut(function: re.Match[str]) -> str:
     head, body = function.groups()
     if "reset" in head:  # it runs only on a new design, which is all zeros already
         body = _ZERO_MEMORY.sub("", _SETS_ZERO.sub("", body))
-    declarations, pieces, ending, size = [], [[]], "", 0
+    declarations, bodies, ending, size = [], [[]], "", 0
     for statement in _STATEMENT.findall(body):
         if _DECLARATION.match(statement):
             declarations.append(statement)
@@ -36,11 +36,11 @@ def _cut(function: re.Match[str]) -> str:
             ending = statement
         else:
             if size > _PIECE_CHARACTERS and not _USES_TEMPORARY.search(statement):
-                pieces.append([])
+                bodies.append([])
                 size = 0
-            pieces[-1].append(statement)
+            bodies[-1].append(statement)
             size += len(statement)
-    calls = [f"\t[&]() __attribute__((noinline)) {{\n{_merged(each)}\t}}();\n" for each in pieces]
+    calls = [f"\t[&]() __attribute__((noinline)) {{\n{_merged(each)}\t}}();\n" for each in bodies]
     return "".join([head, *declarations, *calls, ending, "}\n"])
 
 

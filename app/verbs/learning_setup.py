@@ -34,7 +34,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Setup:
     learner: Learner
     samples: Dataset
     check: Dataset
@@ -52,7 +52,7 @@ def prepare(
     test: Data,
     task: str | None,
     seed: int,
-) -> Lesson:
+) -> Setup:
     if seed < 0:
         raise InputError(f"the seed is a whole number from 0 up, not {seed}")
     if start is not None:
@@ -65,14 +65,14 @@ def prepare(
         samples, left_out = without_wild_rows(samples, targets=False)
         units = _units(shape.units, rule, samples)
         learner = unsupervised_learner(samples, rule, units, shape.decay, seed)
-        return Lesson(learner, samples, samples, "training samples", left_out)
+        return Setup(learner, samples, samples, "training samples", left_out)
     task = task or ("classification" if rule == Rule.PERCEPTRON else None)
     samples, left_out = without_wild_rows(read_training(data, target, task=task), targets=True)
     samples, check, measured_on = hold_out(samples, test, seed)
     hidden = hidden_sizes(shape.hidden, samples) if rule == Rule.BACKPROP else ()
     kinds = _activations(shape, rule, len(hidden), classifies=bool(samples.labels))
     learner = supervised_learner(samples, rule, hidden, kinds, seed)
-    return Lesson(learner, samples, check, measured_on, left_out)
+    return Setup(learner, samples, check, measured_on, left_out)
 
 
 def _rule(name: str | None) -> Rule:
@@ -120,7 +120,7 @@ def _activations(shape: Shape, rule: Rule, hidden_layers: int, *, classifies: bo
 
 def _resume(
     design: Design, data: Data, target: Target, shape: Shape, test: Data, seed: int
-) -> Lesson:
+) -> Setup:
     model = design.model
     if replace(shape, rule=None) != Shape():
         raise InputError("a design to start from has its layers already: leave out their options")
@@ -141,4 +141,4 @@ def _resume(
     if isinstance(model, Learner) and rule != own:
         raise InputError(f"this design learns by the {own} rule, and cannot change to {rule}")
     learner = model if isinstance(model, Learner) else adopt(model, rule, samples)
-    return Lesson(learner, samples, check, measured_on, left_out)
+    return Setup(learner, samples, check, measured_on, left_out)

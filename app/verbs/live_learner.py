@@ -9,7 +9,7 @@ from neurogate.golden.learning import LearningRun
 from neurogate.plan.folded.learning_plan import LearningPlan
 
 
-class Pupil:
+class LiveLearner:
     def __init__(self, learner: Learner, runner: Runner) -> None:
         self.runner, self._rate = runner, learner.rate
 

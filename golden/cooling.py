@@ -50,7 +50,7 @@ def draws(seed: int, reads: Codes, sweep: int, neurons: int) -> NDArray[np.uint8
 
 
 @dataclass(frozen=True)
-class Schedule:
+class CoolingSchedule:
     """`sweeps` sweeps that cool geometrically from the level `hot` to the level `cold`."""
 
     sweeps: int = 0

@@ -13,12 +13,12 @@ from neurogate.rtl.pipeline import delay
 from neurogate.rtl.primitives import Primitives, Ram
 
 LARGE_BITS = 2**18
-CELL = "blank_rows"
+CELL = "deferred_rows"
 AS_MEMORIES = f"chtype -map {CELL} $mem_v2"
 """The yosys command that makes them empty memories; Amaranth cannot name that type."""
 
 
-class BlankRam(Ram):
+class DeferredRam(Ram):
     """Its cell's attribute `contents` is `number`."""
 
     def __init__(self, *, shape: RamShape, number: int) -> None:
@@ -59,7 +59,7 @@ class BlankRam(Ram):
         return delay(m, read, name="read")
 
 
-class BlankPrimitives(Primitives):
+class DeferredPrimitives(Primitives):
     """The portable set, but the rows of each large memory are kept apart in `contents`."""
 
     def __init__(self) -> None:
@@ -69,4 +69,4 @@ class BlankPrimitives(Primitives):
         if shape.depth * shape.width < LARGE_BITS:
             return super().ram(shape, init)
         self.contents.append(init)
-        return BlankRam(shape=shape, number=len(self.contents) - 1)
+        return DeferredRam(shape=shape, number=len(self.contents) - 1)

@@ -42,7 +42,7 @@ def _has_room(m: Module, written: Any, freed: Any) -> Any:
     return pulse(m, written[-len(freed) :] != Cat(freed[:-1], ~freed[-1]), name="room")
 
 
-class Inbox(wiring.Component):
+class ReceiveBuffer(wiring.Component):
     """Keeps a frame's payload if its checksum is good and it is the next in sequence.
 
     `control` is the frame's first byte. `refused` says that the frame under way will not be kept.
@@ -107,7 +107,7 @@ class Inbox(wiring.Component):
         return m
 
 
-class Outbox(wiring.Component):
+class TransmitBuffer(wiring.Component):
     """Keeps each byte until the host acknowledges it, so that it can be sent again.
 
     `control` is obeyed on `good`. A rewind waits for `between` frames.
