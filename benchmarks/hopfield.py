@@ -16,7 +16,8 @@ from dwave.samplers import SimulatedAnnealingSampler
 
 import neurogate
 from benchmarks.common import parser, report, timed
-from neurogate.frontend.problems import Problem, read_problem
+from neurogate.frontend.hopfield.problem_files import read_problem
+from neurogate.frontend.problems import Problem
 from neurogate.verbs.hardware import plan_hardware
 from tests.hopfields import OPTIMA
 

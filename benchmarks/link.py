@@ -9,7 +9,7 @@ from neurogate.boards.host import attach, link_samples_per_second
 from neurogate.boards.measure import measure
 from neurogate.boards.primitives import primitives_for
 from neurogate.boards.system import System
-from neurogate.golden.learner import Rule
+from neurogate.golden.learning_rules import Rule
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Constraints
 from neurogate.rtl.ports import EngineBase

@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.common.files import PathLike, reading
-from neurogate.frontend.hopfield.problem_files import read_matrix
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import check_size
 
@@ -42,7 +40,7 @@ class Problem:
     @classmethod
     def of(cls, given: Any, as_: str) -> Self:
         """A matrix, or a problem of that family, with the aim that `as_` names."""
-        kind = _kind(as_)
+        kind = kind_of(as_)
         if isinstance(given, Problem):
             if (given.kind == "maxcut") != (kind == "maxcut"):
                 raise InputError(f"a {given.kind} problem cannot be solved as {as_}")
@@ -76,7 +74,7 @@ class Problem:
         return couplings
 
 
-def _kind(as_: str) -> str:
+def kind_of(as_: str) -> str:
     if (name := str(as_).lower()) not in KINDS:
         raise InputError(f"a problem is solved as {', '.join(KINDS)}; not as '{as_}'")
     return KINDS[name]
@@ -93,12 +91,3 @@ def _square(values: Any) -> Reals:
     if not (np.abs(matrix) < MAX_WEIGHT).all():
         raise InputError(f"a problem's weights are finite and below {MAX_WEIGHT:g}")
     return matrix
-
-
-def read_problem(path: PathLike, as_: str | None = None) -> Problem:
-    """With no `as_`, a graph is cut and a qbsolv file minimised."""
-    matrix, graph = read_matrix(reading(path), None if as_ is None else _kind(as_) == "maxcut")
-    try:
-        return Problem.of(matrix, as_ or ("maxcut" if graph else "qubo-min"))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

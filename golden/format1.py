@@ -8,7 +8,8 @@ from neurogate.golden.formats import Coding, Format
 from neurogate.golden.graph import Graph
 from neurogate.golden.groups import Dynamics, Group, ProductTerm, circuit_graph
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.learner import Learner, Rule
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import Rule
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Sum, saturating_ends
 from neurogate.golden.schema import CODES, Get, Maybe, decode

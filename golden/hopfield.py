@@ -1,14 +1,8 @@
-"""A discrete Hopfield network, as an associative memory or an optimiser.
-
-A sample is a read's number, how many reads follow it on the chip, and the state that they start
-from. A result is the energy, sweeps and `Ending` of the best of those reads, and its state. In
-both, a state has a code per neuron in update order: 1 for +1 and 0 for −1.
-"""
+"""A discrete Hopfield network, as an associative memory or an optimiser."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,25 +11,16 @@ from neurogate.common.errors import InputError
 from neurogate.golden.cooling import MAX_SWEEPS, CoolingSchedule
 from neurogate.golden.design import Answers, Column, Flag, Model
 from neurogate.golden.formats import MAX_BITS, Codes, Coding, Format, Reals
-
-if TYPE_CHECKING:
-    from neurogate.golden.hopfield_runner import HopfieldRunner
+from neurogate.golden.hopfield_codes import (
+    MAX_READS,
+    READ,
+    REPEATS,
+    RESULT_STATE,
+    SAMPLE_STATE,
+)
+from neurogate.golden.hopfield_runner import HopfieldRunner
 
 MAX_NEURONS = 4096
-READ_BITS = 16
-MAX_READS = 1 << READ_BITS
-READ, REPEATS = range(2)
-"""The columns of a sample before its state."""
-ENERGY, SWEEPS, ENDING = range(3)
-"""The columns of a result before its state."""
-SAMPLE_STATE, RESULT_STATE = slice(2, None), slice(3, None)
-
-
-class Ending(IntEnum):
-    CONVERGED = 0
-    CYCLE = 1
-    """Synchronous updates came back to the state of two sweeps before."""
-    LIMIT = 2
 
 
 def check_size(neurons: int) -> None:
@@ -143,10 +128,8 @@ class Hopfield(Model):
     def engines(self) -> tuple[str, ...]:
         return ("hopfield",)
 
-    def start(self) -> "HopfieldRunner":
-        from neurogate.golden.hopfield_runner import HopfieldRunner
-
-        return HopfieldRunner(self)  # pyright: ignore[reportArgumentType]
+    def start(self) -> HopfieldRunner:
+        return HopfieldRunner(self, self.last_coupled)
 
     def samples(self, states: NDArray[np.integer], repeats: int = 0) -> Codes:
         """Sample codes for states given as codes in the user's order; reads count from 0."""

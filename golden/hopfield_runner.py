@@ -4,15 +4,16 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common import progress
-from neurogate.golden.cooling import draws, margins
+from neurogate.golden.cooling import CoolingSchedule, draws, margins
 from neurogate.golden.design import Flag, Outcome
-from neurogate.golden.formats import Codes
-from neurogate.golden.hopfield import (
+from neurogate.golden.formats import Codes, Format
+from neurogate.golden.hopfield_codes import (
     ENDING,
     ENERGY,
     MAX_READS,
@@ -22,7 +23,6 @@ from neurogate.golden.hopfield import (
     SAMPLE_STATE,
     SWEEPS,
     Ending,
-    Hopfield,
 )
 
 Spins = NDArray[np.floating]
@@ -42,16 +42,37 @@ class HopfieldOutcome(Outcome):
     """Per sample and neuron."""
 
 
+class Network(Protocol):
+    """What a run reads of a `Hopfield`."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def format(self) -> Format: ...
+    @property
+    def weights(self) -> Codes: ...
+    @property
+    def thresholds(self) -> Codes: ...
+    @property
+    def schedule(self) -> CoolingSchedule: ...
+    @property
+    def synchronous(self) -> bool: ...
+    @property
+    def plastic(self) -> bool: ...
+    @property
+    def max_sweeps(self) -> int: ...
+
+
 class HopfieldRunner:
     """Runs many reads side by side. `weights` change as a plastic network learns."""
 
-    def __init__(self, model: Hopfield) -> None:
+    def __init__(self, model: Network, last_coupled: Codes) -> None:
         self.model = model
         # Sums of these integers and a half are exact in the chosen type.
         self._type = np.float32 if 2 * model.size * model.format.high < 2**23 else np.float64
         self._set_weights(model.weights)
         starts = [0]
-        for neuron, coupled in enumerate(model.last_coupled.tolist()):
+        for neuron, coupled in enumerate(last_coupled.tolist()):
             if coupled >= starts[-1] and not model.synchronous:
                 starts.append(neuron)
         # Neighbours in the order that share no weight give the same result updated together.

@@ -1,80 +1,23 @@
-"""A network that learns, one sample at a time, and the formats in which it does."""
+"""A network that learns, one sample at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
 from neurogate.golden.design import Answers, Column, Flag, Model
-from neurogate.golden.formats import Codes, Coding, Format
+from neurogate.golden.formats import Codes, Coding
 from neurogate.golden.graph import Graph
-
-if TYPE_CHECKING:
-    from neurogate.golden.learning import LearningRun
-
-WORD = Format(16)
-"""Of inputs, activations, targets, weights, errors, steps and the rate alike."""
-BIAS = Format(32)
-MAX_SHIFT = 31
-
-# Fraction bits. A step is the rate times a neuron's delta: what its input is multiplied by.
-VALUE_FRACTION = 12
-DELTA_FRACTION = 14
-RATE_FRACTION = 14
-STEP_FRACTION = 15
-SHARE_FRACTION = 23
-"""Of the competitive rule's rate / m."""
-
-ONE = 1 << VALUE_FRACTION
-SLOPE_SHIFT = 2 * VALUE_FRACTION - DELTA_FRACTION
-STEP_SHIFT = DELTA_FRACTION + RATE_FRACTION - STEP_FRACTION
-SHARE_SHIFT = SHARE_FRACTION + VALUE_FRACTION - RATE_FRACTION
-UNIT_RATE = 1 << (STEP_SHIFT + VALUE_FRACTION - DELTA_FRACTION)
-"""Hidden neurons' errors are sums of steps, which hold the rate already."""
-
-PHASE_BITS = 16
-PHASE_STEPS = (53685, 43977, 36025)
-"""Stochastic rounding of steps, decays and weights adds three phases, which advance so with each
-learned sample. They are 2**16 / g**k for the root g of g**4 = g + 1, which spreads them evenly."""
-
-
-class Rule(StrEnum):
-    BACKPROP = "backprop"
-    DELTA = "delta"
-    PERCEPTRON = "perceptron"
-    HEBB = "hebb"
-    COMPETITIVE = "competitive"
-
-    @property
-    def supervised(self) -> bool:
-        return self not in (Rule.HEBB, Rule.COMPETITIVE)
-
-    @property
-    def activations(self) -> tuple[str, ...]:
-        if self == Rule.PERCEPTRON:
-            return ("threshold",)
-        return ("sigmoid", "tanh", "relu", "linear") if self.supervised else ("linear",)
-
-
-def dither(phase: Any, shift: int) -> Any:
-    """What stochastic rounding adds before it drops `shift` bits; for codes and signals alike."""
-    return (phase << shift) >> PHASE_BITS
-
-
-def class_levels(kind: str) -> tuple[int, int]:
-    """The target codes of the wrong and the right class."""
-    return -ONE if kind == "tanh" else 0, ONE
-
-
-def rate_code(rate: float) -> int:
-    code = round(rate * 2**RATE_FRACTION) if np.isfinite(rate) else -1
-    if not 0 <= code <= WORD.high or (code == 0 and rate != 0):
-        raise InputError(f"a rate is 0, or from {2**-RATE_FRACTION:.1g} to under 2; not {rate:g}")
-    return code
+from neurogate.golden.learning import LearningRun
+from neurogate.golden.learning_rules import (
+    BIAS,
+    MAX_SHIFT,
+    WORD,
+    Rule,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +84,7 @@ class Learner(Model):
 
     def with_weights(
         self, weights: Sequence[NDArray], biases: Sequence[NDArray], **changes: Any
-    ) -> "Learner":
+    ) -> Self:
         layers = tuple(
             layer.with_weights(w.astype(np.int64, order="C"), biases=b.astype(np.int64))
             for layer, w, b in zip(self.network.layers, weights, biases, strict=True)
@@ -156,10 +99,8 @@ class Learner(Model):
     def engines(self) -> tuple[str, ...]:
         return ("folded",)
 
-    def start(self) -> "LearningRun":
-        from neurogate.golden.learning import LearningRun
-
-        return LearningRun(self)  # pyright: ignore[reportArgumentType]
+    def start(self) -> LearningRun[Self]:
+        return LearningRun(self)
 
     def encode(self, values: NDArray[np.number]) -> tuple[Codes, int]:
         """With targets of zero, as for samples that are only inferred."""
@@ -182,13 +123,3 @@ class Learner(Model):
         codes[count // 2 :] >>= 3
         flags = np.where(rng.random(count) < 0.75, Flag.LEARN, 0)
         return codes[::-1].copy(), flags
-
-
-def update_shift(weight_fraction: int) -> int:
-    """From a step times an input to a weight's change."""
-    return STEP_FRACTION + VALUE_FRACTION - weight_fraction
-
-
-def bias_shift(weight_fraction: int) -> int:
-    """From a step, leftward, to a bias's change."""
-    return VALUE_FRACTION + weight_fraction - STEP_FRACTION

@@ -1,14 +1,16 @@
 """Exactly how a `Learner` learns: the golden model of the five rules."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.golden.design import Flag, Outcome
 from neurogate.golden.formats import Codes
-from neurogate.golden.learner import (
+from neurogate.golden.graph import Graph
+from neurogate.golden.learning_rules import (
     BIAS,
     DELTA_FRACTION,
     ONE,
@@ -23,7 +25,6 @@ from neurogate.golden.learner import (
     UNIT_RATE,
     VALUE_FRACTION,
     WORD,
-    Learner,
     Rule,
     bias_shift,
     dither,
@@ -53,10 +54,35 @@ def _slope(layer: Sum, y: Codes) -> Codes | int:
     return 1 << DELTA_FRACTION
 
 
-class LearningRun:
+class Learning(Protocol):
+    """What a run reads of a `Learner`."""
+
+    @property
+    def network(self) -> Graph: ...
+    @property
+    def rule(self) -> Rule: ...
+    @property
+    def rate(self) -> int: ...
+    @property
+    def weight_fraction(self) -> int: ...
+    @property
+    def decay(self) -> bool: ...
+    @property
+    def deflates(self) -> bool: ...
+    @property
+    def phases(self) -> tuple[int, int, int]: ...
+    def with_weights(
+        self, weights: Sequence[NDArray], biases: Sequence[NDArray], **changes: Any
+    ) -> Self: ...
+
+
+_Learner = TypeVar("_Learner", bound=Learning)
+
+
+class LearningRun(Generic[_Learner]):
     """The golden model at work. `rate` may be changed between samples."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: _Learner) -> None:
         self._learner, self._layers = learner, learner.network.layers
         self.rate, self._phases = learner.rate, learner.phases
         self._shift = update_shift(learner.weight_fraction)
@@ -64,14 +90,14 @@ class LearningRun:
         self._weights = [layer.weights.T.astype(np.int32, order="C") for layer in self._layers]
         self._biases = [layer.biases for layer in self._layers]
 
-    def snapshot(self) -> Learner:
+    def snapshot(self) -> _Learner:
         """The design as it now stands."""
         weights = [each.T for each in self._weights]
         changes = {"rate": self.rate, "phases": self._phases}
         return self._learner.with_weights(weights, self._biases, **changes)
 
     def compute(self, codes: Codes, flags: Codes | None = None) -> "LearningOutcome":
-        network, size = self._learner.network, self._learner.input.size
+        network, size = self._learner.network, self._learner.network.input.size
         learned = np.zeros(len(codes), bool) if flags is None else (flags & Flag.LEARN) > 0
         if len(codes) > 1 and not learned.any():
             outcome = self.snapshot().network.compute(codes[:, :size])

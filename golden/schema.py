@@ -16,7 +16,8 @@ from neurogate.golden.design import Column, Port
 from neurogate.golden.formats import Coding, Format, OwnGrid
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.learner import Learner, Rule
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import Rule
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Chance, Delay, Max, Product, Sum, Term, View
 from neurogate.golden.rounding import Rounding

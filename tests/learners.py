@@ -6,7 +6,7 @@ import numpy as np
 
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
-from neurogate.golden.learner import Rule, rate_code
+from neurogate.golden.learning_rules import Rule, rate_code
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE

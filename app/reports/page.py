@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
@@ -15,9 +15,6 @@ from neurogate.boards.timing import TimedPath
 from neurogate.plan.plan import Plan
 from neurogate.reports.words import in_percent, text
 from neurogate.sim.verify import Verification
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
 
 _RESOURCE_NAMES = {
     "lut": "Logic cells",
@@ -30,7 +27,7 @@ _GENERATED_SUFFIX = re.compile(r"(\$|_(SB_|TRELLIS_|CCU2C|LUT\d|DFF|ALU|LC$|RAM$
 
 
 def build_page(
-    design: "Design",
+    report: Mapping[str, Any],
     plan: Plan,
     board: Board,
     routed: Routed,
@@ -49,18 +46,18 @@ def build_page(
         for key, count in asdict(board.capacity).items()
         if count
     ]
-    errors = [row for row in design.report.get("layers", ()) if row.get("error") is not None]
+    errors = [row for row in report.get("layers", ()) if row.get("error") is not None]
     return template.render(
         board=board,
         build=result,
-        layers=design.model.describe(),
+        layers=plan.model.describe(),
         quality={
             key: value
-            for key, value in in_percent(design.report).items()
+            for key, value in in_percent(report).items()
             if isinstance(value, str | int | float) and key != "target"
         },
         errors=errors,
-        tolerance=design.report.get("tolerance"),
+        tolerance=report.get("tolerance"),
         summary=plan.summary(),
         resources=resources,
         routed=routed,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from neurogate.boards import flow
 from neurogate.boards.bitstream import Bitstream, make_bitstream, usable_clocks
@@ -28,9 +28,7 @@ from neurogate.sim.backends import plan_for, simulate
 from neurogate.sim.verify import PROBE_SAMPLES, Verification, probe_budget, verify_chip
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
+from neurogate.verbs.record import DesignRecord
 
 MAX_SEEDS = 64
 PAGE = "report.html"
@@ -66,7 +64,7 @@ class Build:
 
 @guarded
 def build(
-    design: "Design",
+    design: DesignRecord,
     output: PathLike,
     *,
     liberty: PathLike | None = None,
@@ -121,7 +119,7 @@ def build(
                 checks["bitstream"] = _passed(verify_chip(chip, budget_cycles=0), "the bitstream")
         result = _result(plan, board, made, output, checks)
         (folder / result.bitstream.name).write_bytes(made.data)
-        page = build_page(design, plan, board, made.routed, asdict(result), checks)
+        page = build_page(design.report, plan, board, made.routed, asdict(result), checks)
         (folder / PAGE).write_text(page, "utf-8")
         _copy_logs(scratch, folder)
     if program:

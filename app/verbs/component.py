@@ -1,15 +1,13 @@
 """A design as a part of someone's own Amaranth design."""
 
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from neurogate.rtl.ports import EngineBase, make_engine
 from neurogate.verbs.hardware import Hardware, plan_hardware
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
+from neurogate.verbs.record import DesignRecord
 
 
-def component(design: "Design", **hardware: Unpack[Hardware]) -> EngineBase:
+def component(design: DesignRecord, **hardware: Unpack[Hardware]) -> EngineBase:
     """The engine, portable and preloaded: samples go in on `i`, and results come out on `o`.
 
     Its `plan.sample` and `plan.result` say how codes lie in the beats. Leave `bus` unconnected

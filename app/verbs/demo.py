@@ -9,19 +9,19 @@ import numpy as np
 from neurogate.common.errors import CheckFailed
 from neurogate.common.files import PathLike
 from neurogate.common.folders import atomic_folder, check_folder
+from neurogate.verbs.design import Design
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, plan_hardware
 
 if TYPE_CHECKING:
     from neurogate.sim.verify import Verification
-    from neurogate.verbs.design import Design
 
 _HARDWARE: Hardware = {"board": "icebreaker", "engine": "folded"}
 
 
 @dataclass(frozen=True)
 class Demo:
-    design: "Design"
+    design: Design
     folder: Path
     verification: "Verification"
     build: Any

@@ -1,14 +1,13 @@
 """The object that users hold: a design, and the verbs that act on it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from neurogate.common import files
 from neurogate.common.files import PathLike
 from neurogate.golden import storage
-from neurogate.golden.design import Model
+from neurogate.verbs.record import DesignRecord
 
 
 class _Verb:
@@ -22,14 +21,8 @@ class _Verb:
         return function.__get__(design, owner)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Design:
-    """`model` is the integers and formats; `report` is plain data on how they were found."""
-
-    model: Model
-    report: dict[str, Any] = field(default_factory=dict)
-    sources: tuple[files.UsedFile, ...] = field(default_factory=files.inputs_so_far)
-    """The files that it was read or made from, which none of its outputs replaces."""
+class Design(DesignRecord):
+    """A network in integers, ready to run, to verify and to build."""
 
     def save(self, path: PathLike) -> None:
         with files.command(self.sources):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -22,9 +22,7 @@ from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
+from neurogate.verbs.record import DesignRecord
 
 MAX_SAMPLES = 2000
 MAX_TRIALS = 10_000
@@ -72,7 +70,7 @@ class FaultReport:
 
 @guarded
 def faults(
-    design: "Design",
+    design: DesignRecord,
     data: Data,
     *,
     trials: int = 20,
@@ -111,7 +109,7 @@ def faults(
     return report
 
 
-def _subject(design: "Design", data: Data, seed: int) -> Subject:
+def _subject(design: DesignRecord, data: Data, seed: int) -> Subject:
     model = getattr(design.model, "network", design.model)  # a learner's, as it has learned
     if not (isinstance(model, Hopfield) or (isinstance(model, Graph) and model.is_dense_chain)):
         raise InputError("fault campaigns are for feed-forward networks and Hopfield memories")

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from neurogate.common import files
+from neurogate.verbs.record import DesignRecord
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -16,9 +17,9 @@ def guarded(verb: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result
 
     @wraps(verb)
     def run(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-        from neurogate.verbs.design import Design
-
-        designs = [each for each in (*arguments, *options.values()) if isinstance(each, Design)]
+        designs = [
+            each for each in (*arguments, *options.values()) if isinstance(each, DesignRecord)
+        ]
         with files.command(file for design in designs for file in design.sources):
             for name in _OUTPUT_FILES:
                 if path := options.get(name):

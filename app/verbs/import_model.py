@@ -13,10 +13,10 @@ from neurogate.frontend.data.table import Target
 from neurogate.frontend.importers import calibrate as calibrating
 from neurogate.frontend.importers.labels import Labels
 from neurogate.frontend.importers.model import read_model
+from neurogate.frontend.importers.sensor import read_format
 from neurogate.frontend.importers.source import States
 from neurogate.frontend.quantise.calibration import Calibration, affordable_rows
 from neurogate.frontend.quantise.choose import check_precision
-from neurogate.frontend.quantise.sensor import read_format
 from neurogate.golden.activations import Activation
 from neurogate.plan import target as chips
 from neurogate.verbs.design import Design

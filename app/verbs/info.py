@@ -1,7 +1,7 @@
 """`design.info`: what a design is, and what hardware it makes."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from neurogate.boards.board import BOARDS
 from neurogate.common.errors import DoesNotFit
@@ -12,14 +12,12 @@ from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE, Target
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
+from neurogate.verbs.record import DesignRecord
 
 
 @guarded
 def info(
-    design: "Design", *, draw: PathLike | None = None, **hardware: Unpack[Hardware]
+    design: DesignRecord, *, draw: PathLike | None = None, **hardware: Unpack[Hardware]
 ) -> dict[str, Any]:
     """Layers, formats, cycles and estimated resources, with no tool run.
 

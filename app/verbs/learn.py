@@ -25,8 +25,9 @@ from neurogate.frontend.learning.formats import real_layers, sample_codes
 from neurogate.frontend.learning.ranges import check_ranges
 from neurogate.golden.design import Flag
 from neurogate.golden.formats import Codes
-from neurogate.golden.learner import ONE, RATE_FRACTION, Learner, Rule, rate_code
+from neurogate.golden.learner import Learner
 from neurogate.golden.learning import LearningOutcome
+from neurogate.golden.learning_rules import ONE, RATE_FRACTION, Rule, rate_code
 from neurogate.golden.runner import winner
 from neurogate.plan.plan import Plan
 from neurogate.sim.backends import open_runner, plan_for

@@ -14,7 +14,8 @@ from neurogate.frontend.data.wild import without_wild_rows
 from neurogate.frontend.learning.adopt import adopt
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
 from neurogate.golden.graph import Graph
-from neurogate.golden.learner import Learner, Rule
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import Rule
 from neurogate.verbs.design import Design, load
 from neurogate.verbs.train import hidden_sizes, hold_out
 

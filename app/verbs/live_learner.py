@@ -4,8 +4,9 @@ import numpy as np
 
 from neurogate.boards.chip import Chip
 from neurogate.golden.design import Runner
-from neurogate.golden.learner import RATE_FRACTION, Learner, rate_code
+from neurogate.golden.learner import Learner
 from neurogate.golden.learning import LearningRun
+from neurogate.golden.learning_rules import RATE_FRACTION, rate_code
 from neurogate.plan.folded.learning_plan import LearningPlan
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,9 +16,7 @@ from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner
 from neurogate.golden.replay import Replay
 from neurogate.verbs.hardware import Hardware, read_options
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
+from neurogate.verbs.record import DesignRecord
 
 Sample = ArrayLike | Mapping[str, Any]
 """Values in the design's order, or by their columns' names."""
@@ -110,7 +108,7 @@ class ReplayedSession(Session):
 class LearningSession(Session):
     """`step` only infers; `learn` answers alike, and then moves the weights."""
 
-    def __init__(self, design: "Design", learner: Learner, runner: Runner) -> None:
+    def __init__(self, design: DesignRecord, learner: Learner, runner: Runner) -> None:
         from neurogate.verbs.live_learner import LiveLearner
 
         super().__init__(learner, runner)
@@ -147,7 +145,7 @@ class LearningSession(Session):
     def rate(self, rate: float) -> None:
         self._live.rate = rate
 
-    def design(self) -> "Design":
+    def design(self) -> DesignRecord:
         """The design as it has learned so far, to save or to build."""
         report = {"target": self._design.report.get("target")}
         return replace(self._design, model=self._live.snapshot(), report=report)
@@ -155,7 +153,11 @@ class LearningSession(Session):
 
 @contextmanager
 def open(
-    design: "Design", *, on: str = "golden", port: str | None = None, **hardware: Unpack[Hardware]
+    design: DesignRecord,
+    *,
+    on: str = "golden",
+    port: str | None = None,
+    **hardware: Unpack[Hardware],
 ) -> Iterator[Session]:
     """`with design.open(on="sim") as chip: u = chip.step(x)`; the same calls work everywhere."""
     from neurogate.sim.backends import open_runner

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,18 +10,17 @@ from neurogate.common.files import PathLike
 from neurogate.frontend.data import results
 from neurogate.frontend.data.sources import Data
 from neurogate.frontend.hopfield import patterns
-from neurogate.golden.hopfield import ENDING, ENERGY, SWEEPS, Ending, Hopfield
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.hopfield_codes import ENDING, ENERGY, SWEEPS, Ending
 from neurogate.plots import check_picture
 from neurogate.sim.backends import open_runner
 from neurogate.verbs.hardware import Hardware, read_options
-from neurogate.verbs.run import Run
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
+from neurogate.verbs.record import DesignRecord
+from neurogate.verbs.run_result import Run
 
 
 def recall(
-    design: "Design",
+    design: DesignRecord,
     data: Data,
     *,
     on: str = "golden",

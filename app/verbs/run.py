@@ -1,7 +1,6 @@
 """`design.run`: samples in, answers out."""
 
 import logging
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -11,45 +10,20 @@ from neurogate.common import progress
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.golden.design import Model, Outcome, Runner
-from neurogate.golden.formats import Reals
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
+from neurogate.verbs.record import DesignRecord
+from neurogate.verbs.run_result import Run
 
 if TYPE_CHECKING:
     from neurogate.frontend.data.sources import Data
-    from neurogate.verbs.design import Design
 
 _BLOCK_VALUES = 2**17  # encoded at a time, so that the codes of a large file never all exist
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    outputs: Reals = field(repr=False)
-    """A row per sample, in real units."""
-    labels: NDArray[Any] | None = field(default=None, repr=False)
-    """A classifier's winners, of the type that its labels were given in."""
-    saturated: int = 0
-    """Input values that lay beyond the design's range, and a circuit's states too."""
-    cycles: int | None = None
-    remarks: dict[str, Any] = field(default_factory=dict)
-    """Quality, where the data has targets, and what only this kind of design has to say."""
-
-    @property
-    def samples(self) -> int:
-        return len(self.outputs)
-
-    @property
-    def accuracy(self) -> float | None:
-        return self.remarks.get("accuracy")
-
-    def facts(self) -> dict[str, Any]:
-        cycles = {} if self.cycles is None else {"cycles": self.cycles}
-        return {"samples": self.samples, "saturated": self.saturated, **cycles, **self.remarks}
-
-
 @guarded
 def run(
-    design: "Design",
+    design: DesignRecord,
     data: "Data",
     *,
     on: str = "golden",

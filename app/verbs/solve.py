@@ -15,9 +15,11 @@ from neurogate.common.files import PathLike
 from neurogate.frontend.hopfield.annealing import annealer
 from neurogate.frontend.hopfield.dominance import Reduction
 from neurogate.frontend.hopfield.finishing import finish
-from neurogate.frontend.problems import Problem, read_problem
+from neurogate.frontend.hopfield.problem_files import read_problem
+from neurogate.frontend.problems import Problem
 from neurogate.golden.formats import Codes, Reals
-from neurogate.golden.hopfield import MAX_READS, binary
+from neurogate.golden.hopfield import binary
+from neurogate.golden.hopfield_codes import MAX_READS
 from neurogate.plots import check_picture
 from neurogate.sim.backends import open_runner, plan_for
 from neurogate.verbs.design import Design

@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from neurogate.boards.standard_cells import mapping
 from neurogate.common.errors import DoesNotFit, InputError
@@ -14,10 +14,8 @@ from neurogate.rtl.export.bundle import Bundle
 from neurogate.rtl.export.testbench import learns, trial_run
 from neurogate.sim.power_up import POWER_UP_STATES, check_gates
 from neurogate.verbs.hardware import Hardware, plan_hardware
+from neurogate.verbs.record import DesignRecord
 from neurogate.verbs.verilog import for_a_chip
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
 
 MOST_LOGIC_CELLS, MOST_STORED_BITS = 100_000, 500_000
 MOST_LIBRARY_BYTES = 200 << 20
@@ -42,7 +40,7 @@ class CellsBuild:
 
 
 def build_cells(
-    design: "Design", liberty: PathLike, output: PathLike, **hardware: Unpack[Hardware]
+    design: DesignRecord, liberty: PathLike, output: PathLike, **hardware: Unpack[Hardware]
 ) -> CellsBuild:
     """Write the Verilog export, its gate-level netlist and yosys.log into `output`.
 

@@ -13,18 +13,18 @@ from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import Learner
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
+from neurogate.verbs.record import DesignRecord
 
 if TYPE_CHECKING:
     from neurogate.frontend.data.sources import Data
     from neurogate.sim.verify import Verification
-    from neurogate.verbs.design import Design
 
 _WAVEFORM_BUDGET, _WAVEFORM_PROBES = 500, 20
 
 
 @guarded
 def verify(
-    design: "Design",
+    design: DesignRecord,
     data: "Data | None" = None,
     *,
     on: str = "sim",
@@ -54,7 +54,7 @@ def verify(
     raise failure
 
 
-def _samples(design: "Design", data: "Data") -> tuple[Codes, Codes | None]:
+def _samples(design: DesignRecord, data: "Data") -> tuple[Codes, Codes | None]:
     """Codes and flags. A learner learns from the data, if that has what its rule needs."""
     from neurogate.frontend.data.datasets import read_samples
     from neurogate.frontend.hopfield.patterns import read_probes

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from neurogate.boards.primitives import ChipPrimitives
 from neurogate.common.files import PathLike
@@ -10,9 +10,7 @@ from neurogate.common.progress import task
 from neurogate.rtl.export.bundle import DEFAULT_NAME, Bundle
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, plan_hardware
-
-if TYPE_CHECKING:
-    from neurogate.verbs.design import Design
+from neurogate.verbs.record import DesignRecord
 
 _TINY_TAPEOUT_MHZ = 50
 
@@ -32,7 +30,7 @@ class Export:
     tiles: int | None = None
 
 
-def for_a_chip(design: "Design", hardware: Hardware, mhz: float | None = None) -> Hardware:
+def for_a_chip(design: DesignRecord, hardware: Hardware, mhz: float | None = None) -> Hardware:
     """A chip has no RAM blocks, so unless told otherwise its weights become adders."""
     chosen: Hardware = {**hardware}
     if "unrolled" in design.model.engines and not (chosen.get("engine") or chosen.get("lanes")):
@@ -44,7 +42,7 @@ def for_a_chip(design: "Design", hardware: Hardware, mhz: float | None = None) -
 
 @guarded
 def verilog(
-    design: "Design",
+    design: DesignRecord,
     output: PathLike,
     *,
     name: str = DEFAULT_NAME,

@@ -9,7 +9,8 @@ from neurogate.common.errors import InputError
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject, flip_bits
 from neurogate.golden.formats import Codes
-from neurogate.golden.hopfield import RESULT_STATE, SAMPLE_STATE, Hopfield
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.hopfield_codes import RESULT_STATE, SAMPLE_STATE
 
 _MOST_SINGLE_DEATHS = 256
 

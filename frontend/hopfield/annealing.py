@@ -11,7 +11,8 @@ from neurogate.frontend.hopfield.dominance import Reduction, common_step
 from neurogate.frontend.problems import Problem
 from neurogate.golden.cooling import CoolingSchedule
 from neurogate.golden.formats import MAX_BITS, Codes, Format, Reals
-from neurogate.golden.hopfield import RESULT_STATE, Hopfield, alphabet, check_bits, weight_format
+from neurogate.golden.hopfield import Hopfield, alphabet, check_bits, weight_format
+from neurogate.golden.hopfield_codes import RESULT_STATE
 
 BLOCK = 32
 """Hardware flips this many neighbours in the order at one per clock if they share no weight."""

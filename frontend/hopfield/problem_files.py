@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike, reading
 from neurogate.frontend.data import amounts
+from neurogate.frontend.problems import Problem, kind_of
 from neurogate.golden.formats import Reals
 from neurogate.golden.hopfield import MAX_NEURONS
 
@@ -38,7 +40,16 @@ class _Entries:
         return bool(np.triu(listed & listed.T, 1).any())
 
 
-def read_matrix(path: Path, graph: bool | None) -> tuple[Reals, bool]:
+def read_problem(path: PathLike, as_: str | None = None) -> Problem:
+    """With no `as_`, a graph is cut and a qbsolv file minimised."""
+    matrix, graph = _read_matrix(reading(path), None if as_ is None else kind_of(as_) == "maxcut")
+    try:
+        return Problem.of(matrix, as_ or ("maxcut" if graph else "qubo-min"))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_matrix(path: Path, graph: bool | None) -> tuple[Reals, bool]:
     """A graph's symmetric weights or a QUBO's matrix, and whether it is a graph.
 
     Where `graph` is None, the file must leave no doubt.

@@ -13,10 +13,10 @@ from neurogate.frontend.data.table import Target
 from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.importers.labels import Labels, numbered, with_classes_of, with_labels
 from neurogate.frontend.importers.reading_check import check_answers, check_reading
+from neurogate.frontend.importers.sensor import on_sensor_codes
 from neurogate.frontend.importers.source import Source
 from neurogate.frontend.quantise import stress
 from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows
-from neurogate.frontend.quantise.sensor import on_sensor_codes
 from neurogate.frontend.quantise.sharing import keeps_weights
 from neurogate.golden.formats import Format
 

@@ -11,7 +11,8 @@ from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
 from neurogate.frontend.learning.fresh import with_default_rate
 from neurogate.golden.formats import Coding, Format, Reals
 from neurogate.golden.graph import Graph
-from neurogate.golden.learner import ONE, Learner, Rule
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import ONE, Rule
 
 _SURE = 7.0  # the sigmoid's table still tells scores apart up to here
 _GENTLY = 0.25  # of the rate for random weights: there is something to lose

@@ -5,7 +5,8 @@ import numpy as np
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.formats import real_inputs, real_layers
 from neurogate.golden.formats import Reals
-from neurogate.golden.learner import ONE, RATE_FRACTION, Learner
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import ONE, RATE_FRACTION
 
 _SAMPLED_VALUES = 1 << 22
 _OPENING_SHARE = 0.6

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from neurogate.frontend.learning.formats import real_inputs, real_layers, target_codes
 from neurogate.golden.formats import Codes, Reals
-from neurogate.golden.learner import ONE, WORD, Learner, Rule
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import ONE, WORD, Rule
 
 
 def squared_errors(learner: Learner, y: NDArray, results: Codes) -> Reals:

@@ -5,7 +5,7 @@ import numpy as np
 from neurogate.frontend.learning.formats import RealLayer
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Reals
-from neurogate.golden.learner import Rule
+from neurogate.golden.learning_rules import Rule
 
 _SLOPES = {
     "sigmoid": lambda y: y * (1 - y),

@@ -10,7 +10,8 @@ from neurogate.common.errors import InputError
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Codes, Format, Reals
-from neurogate.golden.learner import BIAS, ONE, VALUE_FRACTION, WORD, Learner, class_levels
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import BIAS, ONE, VALUE_FRACTION, WORD, class_levels
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Sum, saturating_ends
 from neurogate.golden.rounding import Rounding

@@ -13,15 +13,8 @@ from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Codes, Coding, Format, Reals
 from neurogate.golden.graph import Graph
-from neurogate.golden.learner import (
-    ONE,
-    RATE_FRACTION,
-    WORD,
-    Learner,
-    Rule,
-    class_levels,
-    rate_code,
-)
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import ONE, RATE_FRACTION, WORD, Rule, class_levels, rate_code
 
 _SAMPLED_ROWS = 4096
 _UNSUPERVISED_FRACTION = 14  # such weights stay below 1

@@ -4,7 +4,8 @@ from functools import cache
 
 from neurogate.common.errors import DoesNotFit
 from neurogate.golden.graph import Graph
-from neurogate.golden.learner import BIAS, WORD, Learner
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import BIAS, WORD
 from neurogate.plan.folded.geometry import Geometry, Sizing
 from neurogate.plan.folded.learning_geometry import LearningGeometry, SangerGeometry
 from neurogate.plan.folded.learning_plan import LearningPlan

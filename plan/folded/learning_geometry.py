@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from neurogate.golden.learner import MAX_SHIFT, SHARE_SHIFT, WORD, Learner, Rule
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import MAX_SHIFT, SHARE_SHIFT, WORD, Rule
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.folded.geometry import MIN_GAP, SAMPLE, Action, Geometry, Sweep, Vector
 from neurogate.plan.folded.structure import structure_of

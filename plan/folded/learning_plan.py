@@ -10,8 +10,9 @@ import numpy as np
 from neurogate.golden.design import Flag, Outcome, Runner
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.graph import Graph
-from neurogate.golden.learner import PHASE_BITS, WORD, Learner
+from neurogate.golden.learner import Learner
 from neurogate.golden.learning import LearningOutcome, LearningRun
+from neurogate.golden.learning_rules import PHASE_BITS, WORD
 from neurogate.plan.folded import timing
 from neurogate.plan.folded.estimate import estimate
 from neurogate.plan.folded.images import chunked, images

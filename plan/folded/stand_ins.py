@@ -6,7 +6,8 @@ import numpy as np
 
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.graph import Graph
-from neurogate.golden.learner import BIAS, ONE, WORD, Learner, rate_code
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import BIAS, ONE, WORD, rate_code
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Sum
 from neurogate.plan.folded.geometry import Geometry

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from neurogate.golden.cooling import LEVEL_BITS, LEVEL_FRACTION_BITS
 from neurogate.golden.formats import Format
-from neurogate.golden.hopfield import READ_BITS
+from neurogate.golden.hopfield_codes import READ_BITS
 from neurogate.plan.hopfield.shape import Shape
 from neurogate.plan.layout import WORD_BITS, Field, Layout, Region, index_bits, place_regions
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from neurogate.golden.design import Outcome
 from neurogate.golden.formats import Codes
-from neurogate.golden.hopfield import ENDING, REPEATS, SAMPLE_STATE, Ending, Hopfield
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.hopfield_codes import ENDING, REPEATS, SAMPLE_STATE, Ending
 from neurogate.golden.hopfield_runner import HopfieldOutcome
 from neurogate.plan.hopfield import layouts
 from neurogate.plan.hopfield.cycles import Costs

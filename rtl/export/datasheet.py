@@ -9,7 +9,8 @@ from typing import Any
 from neurogate.golden.design import Model
 from neurogate.golden.formats import Coding, Format
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.learner import Learner, class_levels
+from neurogate.golden.learner import Learner
+from neurogate.golden.learning_rules import class_levels
 from neurogate.plan.layout import Field, Layout
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export.templates import render

@@ -2,7 +2,7 @@
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 
-from neurogate.golden import learner as formats
+from neurogate.golden import learning_rules as formats
 from neurogate.plan.folded.geometry import Action
 from neurogate.plan.folded.learning_geometry import DIVISION_STEPS, LearningGeometry
 from neurogate.plan.memory import RAM_LATENCY

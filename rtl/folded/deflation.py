@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 
-from neurogate.golden.learner import WORD
+from neurogate.golden.learning_rules import WORD
 from neurogate.plan.folded.learning_geometry import PRODUCT_OFFSET, SangerGeometry
 from neurogate.plan.memory import RAM_LATENCY
 from neurogate.rtl.folded.inference import Parts

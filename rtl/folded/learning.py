@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data
 
 from neurogate.golden.design import Flag
-from neurogate.golden.learner import (
+from neurogate.golden.learning_rules import (
     BIAS,
     PHASE_BITS,
     PHASE_STEPS,

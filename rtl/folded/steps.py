@@ -5,9 +5,9 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Value, signed
 
-from neurogate.golden import learner as formats
+from neurogate.golden import learning_rules as formats
 from neurogate.golden.formats import Format
-from neurogate.golden.learner import ONE, WORD, Rule, dither
+from neurogate.golden.learning_rules import ONE, WORD, Rule, dither
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.folded.geometry import Action, Sweep

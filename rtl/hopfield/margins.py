@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from neurogate.golden import cooling as golden
 from neurogate.golden.formats import Codes
-from neurogate.golden.hopfield import READ_BITS
+from neurogate.golden.hopfield_codes import READ_BITS
 from neurogate.plan.hopfield.cycles import warm_up_cycles
 from neurogate.plan.hopfield.layouts import SWEEP_BITS
 from neurogate.plan.hopfield.shape import Shape

@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from neurogate.golden.hopfield import READ_BITS, Ending
+from neurogate.golden.hopfield_codes import READ_BITS, Ending
 from neurogate.plan.hopfield.cycles import PRIME_CYCLES, warm_up_cycles
 from neurogate.plan.hopfield.layouts import SWEEP_BITS
 from neurogate.plan.hopfield.shape import Shape, select_stages

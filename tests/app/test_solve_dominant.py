@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 import neurogate
-from neurogate.frontend.problems import Problem, read_problem
+from neurogate.frontend.hopfield.problem_files import read_problem
+from neurogate.frontend.problems import Problem
 from neurogate.sampler import HopfieldSampler
 
 

@@ -10,7 +10,7 @@ from neurogate.boards import bitstream, flow
 from neurogate.boards.board import BOARDS
 from neurogate.boards.routing import RoutingWatch
 from neurogate.common.programs import run_program
-from neurogate.golden.learner import Rule
+from neurogate.golden.learning_rules import Rule
 from neurogate.plan.choose import make_plan, smaller_plan
 from neurogate.plan.plan import Constraints
 from tests.hopfields import random_hopfield

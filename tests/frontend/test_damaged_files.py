@@ -21,7 +21,7 @@ from neurogate.frontend.data import table
 from neurogate.frontend.data.datasets import read_inputs, read_training
 from neurogate.frontend.hopfield import patterns
 from neurogate.frontend.hopfield.patterns import read_patterns
-from neurogate.frontend.problems import read_problem
+from neurogate.frontend.hopfield.problem_files import read_problem
 from tests.onnx_models import chain
 
 EXAMPLES = settings(max_examples=int(os.environ.get("NEUROGATE_FUZZ", "40")))

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.hopfield.annealing import BLOCK, annealer
-from neurogate.frontend.problems import Problem, read_problem
+from neurogate.frontend.hopfield.problem_files import read_problem
+from neurogate.frontend.problems import Problem
 
 PATH = "3 2\n1 2 1.5\n2 3 -2\n"
 MARKET = "%%MatrixMarket matrix "

@@ -10,7 +10,8 @@ import neurogate
 from neurogate.common.errors import InputError
 from neurogate.golden.cooling import CoolingSchedule, draws, margins
 from neurogate.golden.design import Flag
-from neurogate.golden.hopfield import ENDING, ENERGY, SWEEPS, Ending, Hopfield
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.hopfield_codes import ENDING, ENERGY, SWEEPS, Ending
 from tests.hopfields import energy, random_hopfield
 
 

@@ -7,7 +7,7 @@ from neurogate.common.errors import InputError
 from neurogate.frontend.learning.floating import FloatLearner
 from neurogate.frontend.learning.formats import real_layers
 from neurogate.golden.design import Flag
-from neurogate.golden.learner import ONE, RATE_FRACTION, WORD, Rule, rate_code
+from neurogate.golden.learning_rules import ONE, RATE_FRACTION, WORD, Rule, rate_code
 from tests.learners import CASES, random_learner
 
 

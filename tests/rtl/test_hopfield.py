@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from neurogate.boards.chip import Chip
 from neurogate.golden.cooling import CoolingSchedule
 from neurogate.golden.design import Flag
-from neurogate.golden.hopfield import ENDING, ENERGY, Ending, Hopfield
+from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.hopfield_codes import ENDING, ENERGY, Ending
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE

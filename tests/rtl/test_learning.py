@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurogate.golden.design import Flag
-from neurogate.golden.learner import Rule
+from neurogate.golden.learning_rules import Rule
 from neurogate.plan.choose import make_plan
 from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE

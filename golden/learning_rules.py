@@ -1,0 +1,79 @@
+"""The rules by which a network learns, and the formats in which it does."""
+
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from neurogate.common.errors import InputError
+from neurogate.golden.formats import Format
+
+WORD = Format(16)
+"""Of inputs, activations, targets, weights, errors, steps and the rate alike."""
+BIAS = Format(32)
+MAX_SHIFT = 31
+
+# Fraction bits. A step is the rate times a neuron's delta: what its input is multiplied by.
+VALUE_FRACTION = 12
+DELTA_FRACTION = 14
+RATE_FRACTION = 14
+STEP_FRACTION = 15
+SHARE_FRACTION = 23
+"""Of the competitive rule's rate / m."""
+
+ONE = 1 << VALUE_FRACTION
+SLOPE_SHIFT = 2 * VALUE_FRACTION - DELTA_FRACTION
+STEP_SHIFT = DELTA_FRACTION + RATE_FRACTION - STEP_FRACTION
+SHARE_SHIFT = SHARE_FRACTION + VALUE_FRACTION - RATE_FRACTION
+UNIT_RATE = 1 << (STEP_SHIFT + VALUE_FRACTION - DELTA_FRACTION)
+"""Hidden neurons' errors are sums of steps, which hold the rate already."""
+
+PHASE_BITS = 16
+PHASE_STEPS = (53685, 43977, 36025)
+"""Stochastic rounding of steps, decays and weights adds three phases, which advance so with each
+learned sample. They are 2**16 / g**k for the root g of g**4 = g + 1, which spreads them evenly."""
+
+
+class Rule(StrEnum):
+    BACKPROP = "backprop"
+    DELTA = "delta"
+    PERCEPTRON = "perceptron"
+    HEBB = "hebb"
+    COMPETITIVE = "competitive"
+
+    @property
+    def supervised(self) -> bool:
+        return self not in (Rule.HEBB, Rule.COMPETITIVE)
+
+    @property
+    def activations(self) -> tuple[str, ...]:
+        if self == Rule.PERCEPTRON:
+            return ("threshold",)
+        return ("sigmoid", "tanh", "relu", "linear") if self.supervised else ("linear",)
+
+
+def dither(phase: Any, shift: int) -> Any:
+    """What stochastic rounding adds before it drops `shift` bits; for codes and signals alike."""
+    return (phase << shift) >> PHASE_BITS
+
+
+def class_levels(kind: str) -> tuple[int, int]:
+    """The target codes of the wrong and the right class."""
+    return -ONE if kind == "tanh" else 0, ONE
+
+
+def rate_code(rate: float) -> int:
+    code = round(rate * 2**RATE_FRACTION) if np.isfinite(rate) else -1
+    if not 0 <= code <= WORD.high or (code == 0 and rate != 0):
+        raise InputError(f"a rate is 0, or from {2**-RATE_FRACTION:.1g} to under 2; not {rate:g}")
+    return code
+
+
+def update_shift(weight_fraction: int) -> int:
+    """From a step times an input to a weight's change."""
+    return STEP_FRACTION + VALUE_FRACTION - weight_fraction
+
+
+def bias_shift(weight_fraction: int) -> int:
+    """From a step, leftward, to a bias's change."""
+    return VALUE_FRACTION + weight_fraction - STEP_FRACTION
