@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from neurogate.plan.target import BlockShape, DspMode, Resources, Target
+from neurogate.plan.target import BlockShape, DspMode, Fabric, Resources, Target
 
 _BLOCKS_4K = (
     BlockShape(256, 16, 1),
@@ -24,6 +24,16 @@ _OVERHEADS = {
     "gowin": Resources(lut=660, ff=560, bram=3),
 }
 """The link, the flash reader and the reset, as measured."""
+# An iCE40's cell holds a LUT and a register, but many are only half used.
+_ICE40 = Fabric(
+    slowdown=3.0,
+    chain_ends=0,
+    joint_cells=True,
+    cells_per_lut=0.55,
+    cells_per_register=0.8,
+    block_bits=4096,
+)
+_GOWIN = Fabric(slowdown=2.0, chain_ends=2, cells_per_lut=1.31)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,10 @@ class Device:
 def _ice40(name: str, flag: str, capacity: Resources, lanes: int) -> Device:
     modes = (DspMode(8, 2), DspMode(16, 1)) if capacity.dsp else ()
     return Device(
-        Target(name, "ice40", capacity, _BLOCKS_4K, modes, _OVERHEADS["ice40"], lanes), flag
+        Target(
+            name, "ice40", capacity, _BLOCKS_4K, modes, _OVERHEADS["ice40"], lanes, fabric=_ICE40
+        ),
+        flag,
     )
 
 
@@ -52,7 +65,10 @@ def _ecp5(name: str, flag: str, cells: int, dsp: int, bram: int, lanes: int) -> 
 def _gowin(name: str, flag: str, capacity: Resources, lanes: int) -> Device:
     modes = (DspMode(9, 2), DspMode(18, 1))
     return Device(
-        Target(name, "gowin", capacity, _BLOCKS_18K, modes, _OVERHEADS["gowin"], lanes), flag
+        Target(
+            name, "gowin", capacity, _BLOCKS_18K, modes, _OVERHEADS["gowin"], lanes, fabric=_GOWIN
+        ),
+        flag,
     )
 
 

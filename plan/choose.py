@@ -43,7 +43,7 @@ def _folded_or_unrolled(model: Model, target: Target, constraints: Constraints) 
     if constraints.mhz is not None:
         return "unrolled", "a clock was asked for"
     assert isinstance(model, Graph)
-    cells = rough_cells(model, target.family)
+    cells = rough_cells(model, target.fabric)
     size = f"unrolled it takes about {round(cells, -2) or cells:,} logic cells"
     if target.capacity and cells > _SAFE_SHARE * (target.capacity.lut - target.overhead.lut):
         return "folded", f"{size}, too many to be sure of on the {target.name}"

@@ -46,10 +46,26 @@ class DspMode:
 
 
 @dataclass(frozen=True)
+class Fabric:
+    """What a chip's logic is like. Estimates are fitted to the defaults, and converted by these."""
+
+    slowdown: float = 1.0
+    """How much longer logic takes, on the slowest parts."""
+    chain_ends: int = 4
+    """The cells that a carry chain spends beyond its bits."""
+    joint_cells: bool = False
+    """A cell is one LUT, its register and a carry that only adds."""
+    cells_per_lut: float = 1.0
+    cells_per_register: float = 0.0
+    block_bits: int = 16384
+    """Of one block RAM."""
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     family: str
-    """`ice40`, `ecp5`, `gowin` or `portable`."""
+    """Names its primitives and its tools; no plan depends on it."""
     capacity: Resources | None
     """None where no chip's limits apply."""
     block_shapes: tuple[BlockShape, ...]
@@ -61,6 +77,7 @@ class Target:
     """The most multipliers that still build in a few minutes."""
     lut_ram: BlockShape | None = None
     """The memory that a group of LUTs can be, where that is to be trusted."""
+    fabric: Fabric = Fabric()
 
     def dsp_mode(self, a_bits: int, b_bits: int) -> DspMode | None:
         return next((mode for mode in self.dsp_modes if max(a_bits, b_bits) <= mode.bits), None)

@@ -13,15 +13,12 @@ from neurogate.plan.latency import LOGIC_TABLE_BITS
 from neurogate.plan.memory import RamShape, ram_cost
 from neurogate.plan.target import Resources, Target
 
-# Cells per LUT and per flip-flop. An iCE40's cell holds one of each, but many are only half used.
-_CELLS = {"ice40": (0.55, 0.8), "gowin": (1.31, 0.0)}
-
 
 def estimate(geometry: Geometry, target: Target, extra: Resources = Resources()) -> Resources:
     """`extra` is what an extension of the engine adds, counted alike."""
     sizing = geometry.sizing
     cost = _shared(geometry, target) + _slot(geometry, target) * sizing.slots + extra
-    per_lut, per_ff = _CELLS.get(target.family, (1.0, 0.0))
+    per_lut, per_ff = target.fabric.cells_per_lut, target.fabric.cells_per_register
     products = target.multipliers(sizing.width, sizing.weight_bits, sizing.data_bits)
     if geometry.gains:
         products += target.multipliers(1, geometry.sum_bits, MAX_BITS + 1)

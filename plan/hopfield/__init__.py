@@ -35,7 +35,7 @@ def plan(model: Model, target: Target, constraints: Constraints) -> HopfieldPlan
 
 def _shapes(neurons: int, bits: int, spare_rows: int, target: Target) -> Iterator[Shape]:
     # Picking one flip of a window is a single cycle's work, so slow chips get narrow ones.
-    widest = WINDOWS[-1] if target.family in ("ecp5", "portable") else WINDOWS[-2]
+    widest = WINDOWS[-1] if target.fabric.slowdown <= 1 else WINDOWS[-2]
     memories = (False, True) if target.capacity and target.capacity.spram else (False,)
     for window in WINDOWS:
         if window > min(widest, max(WINDOWS[0], 2 * neurons - 1)):

@@ -141,7 +141,7 @@ class Shape:
             + self.window * (4 * fields + 4 * weights + 12)
             + 1500,
         )
-        if target.family == "ice40":  # a register that follows no logic takes a cell of its own
+        if target.fabric.joint_cells:  # a register that follows no logic takes a cell of its own
             logic += Resources(lut=(logic.ff + blocks.ff) // 4)
         else:  # both ends of each carry chain take cells
             logic += Resources(lut=logic.lut // 9)

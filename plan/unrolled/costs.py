@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from neurogate.plan.target import Fabric
 from neurogate.plan.unrolled.ops import (
     Add,
     Constant,
@@ -17,8 +18,6 @@ from neurogate.plan.unrolled.ops import (
 )
 
 DEFAULT_MHZ = 170.0
-SLOWDOWN = {"ice40": 3.0, "gowin": 2.0}
-"""How much longer all takes than on an ECP5; for the iCE40, on its slowest parts."""
 
 # Nanoseconds on an ECP5 of speed grade 6, routing included.
 REGISTER_NS = 1.9
@@ -27,7 +26,6 @@ _CHAIN_NS = 2.0
 _CARRY_NS = 0.036
 
 _LONGEST_LUT_ADDER = 4
-_CHAIN_ENDS = {"ice40": 0, "gowin": 2}  # an ECP5 spends two cells at each end
 
 
 def _lut_levels(inputs: int) -> int:
@@ -59,16 +57,16 @@ def nanoseconds(op: Op) -> float:
             return _LUT_NS
 
 
-def cells(op: Op, family: str) -> float:
+def logic_cells(op: Op, fabric: Fabric) -> float:
     match op:
         case _ if op.is_wiring:
             return 0
         case Add() | Less():
-            if family == "ice40":
+            if fabric.joint_cells:
                 return op.chain
             if op.chain <= _LONGEST_LUT_ADDER:
                 return 1.5 * op.chain
-            return op.chain + op.chain % 2 + _CHAIN_ENDS.get(family, 4)
+            return op.chain + op.chain % 2 + fabric.chain_ends
         case Saturate():
             return op.bits / 2 + _watched_bits(op) / 3
         case EvenTie():
@@ -82,7 +80,7 @@ def cells(op: Op, family: str) -> float:
 
 
 def inverters(ops: Sequence[Op]) -> int:
-    """An iCE40's carry chain only adds: a value that is both added and subtracted comes twice."""
+    """Where a carry chain only adds, a value that is both added and subtracted comes twice."""
     subtracted, plain = set(), set()
     for op in ops:
         subtracts = isinstance(op, Less) or (isinstance(op, Add) and op.subtract)

@@ -8,7 +8,7 @@ from neurogate.golden.formats import Codes
 from neurogate.golden.graph import Graph
 from neurogate.golden.nodes import Max, Product, Sum
 from neurogate.golden.tables import Table
-from neurogate.plan.target import Resources
+from neurogate.plan.target import Fabric, Resources
 from neurogate.plan.unrolled import costs
 from neurogate.plan.unrolled.lowering import live_weights
 from neurogate.plan.unrolled.schedule import Schedule
@@ -18,13 +18,13 @@ LONGEST_REGISTER_LINE = 16
 """A longer delay goes in a memory."""
 
 
-def rough_cells(model: Graph, family: str, *, deep: bool = True) -> int:
+def rough_cells(model: Graph, fabric: Fabric, *, deep: bool = True) -> int:
     """Instant, and usually within a third of the packed cells. `deep` is the default pipeline."""
-    # An iCE40 has no chain ends to pay for, but pays more for registers.
-    return round(_rough_ecp5_cells(model) * ((1.3 if deep else 0.8) if family == "ice40" else 1))
+    # Joint cells have no chain ends to pay for, but pay more for registers.
+    return round(_rough_cells(model) * ((1.3 if deep else 0.8) if fabric.joint_cells else 1))
 
 
-def _rough_ecp5_cells(model: Graph) -> float:
+def _rough_cells(model: Graph) -> float:
     cells, live = 0.0, live_weights(model)
     for tensor, node in enumerate(model.nodes, 1):
         bits = [model.formats[source].bits for source in node.sources]
@@ -55,21 +55,23 @@ def _neuron_cells(table: Table | None, gains: Codes | None) -> float:
     return cells + table.storage_bits / 14 + (200 + 30 * table.fraction_bits) * table.interpolates
 
 
-def resources(schedule: Schedule, family: str, result_bits: int, skid: bool) -> Resources:
+def resources(schedule: Schedule, fabric: Fabric, result_bits: int, skid: bool) -> Resources:
     ops = list(schedule.stage)
-    lut = sum(costs.cells(op, family) for op in ops) + result_bits * skid + 6
+    lut = sum(costs.logic_cells(op, fabric) for op in ops) + result_bits * skid + 6
     ff = schedule.register_bits + schedule.depth + result_bits * skid
     bram = 0
     for state in schedule.states:
         if state.depth > LONGEST_REGISTER_LINE:
             lut, ff = lut + 40, ff + 2 * state.bits + 20
-            bram += math.ceil(state.depth * state.bits / (4096 if family == "ice40" else 16384))
+            bram += math.ceil(state.depth * state.bits / fabric.block_bits)
         else:
             ff += state.bits * state.depth
-    if family == "ice40":
+    if fabric.joint_cells:
         # A cell is a LUT and its register, so a register that follows no logic takes a cell.
         lut += costs.inverters(ops)
         lut += ff - sum(
-            min(op.bits, costs.cells(op, family)) for op, wait in schedule.waits.items() if wait
+            min(op.bits, costs.logic_cells(op, fabric))
+            for op, wait in schedule.waits.items()
+            if wait
         )
     return Resources(lut=round(lut), ff=ff, bram=bram)

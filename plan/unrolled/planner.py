@@ -30,7 +30,7 @@ _TRIAL_SAMPLES = 32
 
 @dataclass(frozen=True, eq=False)
 class UnrolledPlan(Plan):
-    """`mhz` is the clock on an ECP5 that the stages are cut for; 0 means one stage."""
+    """`mhz` is the clock, before any `slowdown`, that the stages are cut for; 0 means one stage."""
 
     engine: ClassVar[str] = "unrolled"
 
@@ -64,7 +64,7 @@ class UnrolledPlan(Plan):
 
     @cached_property
     def resources(self) -> Resources:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return estimate.resources(self.schedule, self.target.family, self.result.bits, self.skid)
+        return estimate.resources(self.schedule, self.target.fabric, self.result.bits, self.skid)
 
     @property
     def cycles_per_sample(self) -> float:
@@ -89,7 +89,7 @@ class UnrolledPlan(Plan):
             "adder_bits": sum(op.chain for op in adders),
             "stages": self.schedule.depth,
             "chained_adders": self.schedule.chained_adders,
-            "pipelined_for_mhz": round(self.mhz / costs.SLOWDOWN.get(self.target.family, 1)),
+            "pipelined_for_mhz": round(self.mhz / self.target.fabric.slowdown),
         }
 
 
@@ -98,7 +98,7 @@ def plan(model: Graph, target: Target, constraints: Constraints) -> UnrolledPlan
         raise InputError("the unrolled engine has no lanes: every neuron is its own logic")
     limit = MAX_CELLS if target.capacity is None else target.capacity.lut
     mhz = _clock(target, constraints)
-    rough = estimate.rough_cells(model, target.family, deep=mhz >= costs.DEFAULT_MHZ)
+    rough = estimate.rough_cells(model, target.fabric, deep=mhz >= costs.DEFAULT_MHZ)
     if rough > limit * _ROUGH_MARGIN:
         raise _too_large(model, target, f"about {rough:,} logic cells of {limit:,}")
     with progress.task("Unrolling"):
@@ -125,7 +125,7 @@ def _clock(target: Target, constraints: Constraints) -> int:
         return constraints.settings[0]
     if constraints.mhz is None:
         return round(costs.DEFAULT_MHZ)
-    return math.ceil(constraints.mhz * costs.SLOWDOWN.get(target.family, 1))
+    return math.ceil(constraints.mhz * target.fabric.slowdown)
 
 
 def _too_large(model: Graph, target: Target, need: str) -> DoesNotFit:
@@ -135,6 +135,6 @@ def _too_large(model: Graph, target: Target, need: str) -> DoesNotFit:
         if "folded" in model.engines
         else "The folded engine takes only dense layers in a row: use fewer neurons or bits"
     )
-    if target.family == "ice40":
+    if target.fabric.joint_cells:
         way_out += ". On this chip a lower `--mhz` saves cells too"
     return DoesNotFit(f"the network is too large to unroll {place}: it needs {need}. {way_out}")
