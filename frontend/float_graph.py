@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -190,7 +190,7 @@ class FloatGraph(Interface):
 
     def evaluator(self, kernels: Mapping[int, Kernel] | None = None) -> Evaluator:
         """`kernels` stand in for the nodes of those tensors."""
-        own: Sequence[Any] = self.nodes
+        own = cast(Sequence[Kernel], self.nodes)
         return Evaluator(self.topology, [(kernels or {}).get(k, n) for k, n in enumerate(own, 1)])
 
     def blocks(self, count: int) -> Iterator[slice]:

@@ -213,7 +213,7 @@ class Graph(Interface, Model):
     def describe(self) -> list[dict[str, Any]]:
         return layers.describe(self.topology, self.formats, circuit=self.time_step is not None)
 
-    @cached_property
+    @property
     def has_remarks(self) -> bool:
         return self.time_step is not None and layers.recurrent(self.topology)
 

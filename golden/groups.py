@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -98,11 +99,11 @@ def circuit_graph(
         wiring.add(View(shape=(sum(sizes),), parts=parts, index=np.arange(sum(sizes))))
     formats = [group.output for group in chosen]
     widest = Format.holding(min(f.low for f in formats), max(f.high for f in formats))
-    scaling = ([f.scale for f in formats], [group.offset for group in chosen])
+    steps, offsets = np.array([(g.output.scale, g.offset) for g in chosen], np.float64).T
     graph = Graph(
         input,
         tuple(wiring.nodes),
-        Coding(widest, *(np.repeat(np.array(each, np.float64), sizes) for each in scaling)),
+        Coding(widest, np.repeat(steps, sizes), np.repeat(offsets, sizes)),
         time_step=step,
         columns=columns,
         outputs=tuple(Port(group.name, (group.size,)) for group in chosen),
@@ -150,7 +151,11 @@ class _Wiring:
             terms.append(Term(self.delay(size, name=name), group.keep * ones[:, None], groups=size))
         passes_on = (group.gain, group.output_shift, group.narrowing) == (1, 0, group.state)
         passes_on = passes_on and not (group.table or group.delay)
-        shared = {"shape": (size,), "name": name, "activation": str(group.activation)}
+        shared: dict[str, Any] = {
+            "shape": (size,),
+            "name": name,
+            "activation": str(group.activation),
+        }
         state = output = self.add(
             Sum(
                 terms=tuple(terms),

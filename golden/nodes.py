@@ -322,7 +322,7 @@ class Multiplied(Node):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Product(Multiplied):
-    """Each factor less its zero point; the product is rounded half up by `shifts`, never clipped."""
+    """Each factor less its zero point; rounded half up by `shifts`, and never clipped."""
 
     shifts: Codes
     zero_points: Codes

@@ -160,7 +160,7 @@ def encode(kind: Any, value: Any, put: Put) -> Any:
 
 
 def decode(kind: Any, value: Any, get: Get) -> Any:
-    """Raises a `TypeError`, a `ValueError` or a `LookupError` on anything else than the schema's."""
+    """Raises a `TypeError`, a `ValueError` or a `LookupError` on all that is not the schema."""
     match kind:
         case Maybe():
             return None if value is None else decode(kind.of, value, get)

@@ -16,7 +16,7 @@ from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.common.files import PathLike
 from neurogate.frontend.data.datasets import read_training
 from neurogate.frontend.data.sources import Data
-from neurogate.frontend.data.targets import Target
+from neurogate.frontend.data.table import Target
 from neurogate.frontend.importers import calibrate as calibrating
 from neurogate.frontend.importers.model import MODEL_SUFFIXES, read_model
 from neurogate.frontend.quantise.choose import DEFAULT_TOLERANCE, check_precision

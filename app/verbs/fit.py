@@ -47,7 +47,8 @@ def fitted(
             )
         logging.getLogger("neurogate").warning(
             f"to fit the {target.name}, the formats are narrower than the tolerance asks: the "
-            f"largest error goes from {free['error']:.2%} to {report['error']:.2%} of an output's range"
+            f"largest error goes from {free['error']:.2%} to {report['error']:.2%} of an "
+            "output's range"
         )
     cost = {f"{key}_with_no_board": free[key] for key in _COMPARED if key in free}
     return model, report | {"board": target.name, "narrowed_to_fit": bool(misfit)} | cost

@@ -11,7 +11,7 @@ from neurogate.common.errors import InputError
 from neurogate.frontend.data.datasets import Dataset, read_training
 from neurogate.frontend.data.quality import compare
 from neurogate.frontend.data.sources import Data
-from neurogate.frontend.data.targets import Target
+from neurogate.frontend.data.table import Target
 from neurogate.frontend.data.wild import without_wild_rows
 from neurogate.frontend.float_graph import FloatGraph
 from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows

@@ -90,7 +90,9 @@ def _circuit(
     places = [end - 1 for end in accumulate(map(len, connected))]
     groups = _renumbered([each for layer in connected for each in layer], real.input_size)
     graph, tensors = circuit_graph(
-        input=Coding(input, *(np.full(real.input_size, x) for x in (input.scale, offsets[0]))),
+        input=Coding(
+            input, np.full(real.input_size, input.scale), np.full(real.input_size, offsets[0])
+        ),
         groups=groups,
         outputs=tuple(places[index] for index in real.outputs),
         step=real.step,

@@ -9,7 +9,7 @@ import numpy as np
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.importers.fusion import fuse
 from neurogate.frontend.importers.values import Draft, Operand, Value, elementwise, is_uniform
-from neurogate.golden.formats import MAX_BITS, Coding, Format, OwnGrid
+from neurogate.golden.formats import MAX_BITS, Coding, Format, OwnGrid, Reals
 from neurogate.golden.nodes import Node, View
 from neurogate.golden.rounding import Rounding, round_reals
 
@@ -79,7 +79,7 @@ def _own_input_grid(size: int, nodes: Sequence[Node]) -> tuple[Coding | None, tu
         return None, tuple(nodes)
     unread = np.isnan(grids[0])
     grids[:, unread] = grids[:, ~unread][:, :1]
-    return _coding(*grids, roundings.pop()), tuple(rewritten)
+    return _coding(grids, roundings.pop()), tuple(rewritten)
 
 
 def _live(nodes: Sequence[Node]) -> dict[int, Node]:
@@ -96,8 +96,9 @@ def _rounds_each_value(node: FloatSum) -> bool:
     return plain and bool(node.weights.all()) and node.high - node.low < 2**MAX_BITS
 
 
-def _coding(scale: Any, bias: Any, low: Any, high: Any, rounding: Rounding) -> Coding:
+def _coding(grids: Reals, rounding: Rounding) -> Coding:
     """For `clip(round(x * scale + bias), low, high)`, in the narrowest format."""
+    scale, bias, low, high = grids
     format = Format.holding(low.min(), high.max())
     zero_points = np.zeros(len(low), np.int64)
     if (bits := int((high - low).max()).bit_length()) < format.bits:

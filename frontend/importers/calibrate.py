@@ -1,4 +1,4 @@
-"""A model and its calibration data: read, checked against the model itself, and ready to quantise."""
+"""A model and its calibration data: checked against the model itself, and ready to quantise."""
 
 from dataclasses import dataclass, replace
 
@@ -40,7 +40,7 @@ def sample_shape(data: Data) -> tuple[int, ...]:
 
 
 def needs_data(graph: FloatGraph) -> bool:
-    """A model does not if all that its weights read, and all those weights, lie on its own grids."""
+    """A model does not if its weights, and all that they read, lie on its own grids."""
     topology = graph.topology
     heavy = {k: [t for t in node.terms if not t.elementwise] for k, node in graph.sums.items()}
     read = {k for terms in heavy.values() for t in terms for k in topology.origin_tensors(t.source)}
@@ -68,33 +68,21 @@ def calibrate(source: Source, data: Data, options: Options) -> tuple[Calibration
             f"formats are chosen from typical inputs: give --calibrate DATA, with "
             f"{graph.input_size} values per sample{_leaked_inputs(graph)}"
         )
+    if options.input:
+        graph, unit = on_sensor_codes(graph, None if data is None else samples.x, options.input)
+        counts = np.rint(samples.x / unit).clip(options.input.low, options.input.high)
+        samples, source = replace(samples, x=counts), source.on_multiples_of(unit)
     checked = samples.x[affordable_rows(graph, samples.x)]
     with progress.task("Checking the model"):
         truth = source.run(checked) if source.run else None
         if truth:
             check_answers(truth, checked, graph.output_size, source.runtime)
-        unit = 1.0
-        if options.input:
-            graph, unit = on_sensor_codes(
-                graph, samples.x if data is not None else None, options.input
-            )
-            samples, checked = (
-                replace(samples, x=_counts(samples.x, unit, options.input)),
-                _counts(checked, unit, options.input),
-            )
-            run = source.run
-            source = replace(source, run=run and (lambda x: run(x * unit)))
-            truth = source.run(checked) if source.run else None
         goal = Goal(options.tolerance, truth, source.step_noise * bool(truth), measured=measured)
         calibration = Calibration(graph, checked, goal, survey=samples.x)
         check_reading(
             source, calibration, "calibration row {}" if data is not None else "random inputs"
         )
     return calibration, samples
-
-
-def _counts(x: np.ndarray, unit: float, format: Format) -> np.ndarray:
-    return np.rint(x / unit).clip(format.low, format.high)
 
 
 def _with_data(graph: FloatGraph, data: Data, options: Options) -> tuple[FloatGraph, Dataset]:

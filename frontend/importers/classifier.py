@@ -1,4 +1,4 @@
-"""What follows a classifier's scores. The host and the engines do it, so it is no part of the graph."""
+"""What follows a classifier's scores. The host and the engines do it, not the graph."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -125,13 +125,10 @@ class _Fusion:
 
     def _same_as(self, tensor: int) -> int | None:
         view = self.nodes[tensor]
-        if not isinstance(view, View) or len(view.parts) > 1:
+        if not isinstance(view, View) or len(view.parts) != 1:
             return None
-        return (
-            view.parts[0]
-            if np.array_equal(view.index, np.arange(self.sizes[view.parts[0]]))
-            else None
-        )
+        (part,) = view.sources
+        return part if np.array_equal(view.index, np.arange(self.sizes[part])) else None
 
     def _merged(self, tensor: int) -> Node | None:
         node = self.nodes[tensor]

@@ -1,4 +1,4 @@
-"""The end of a classifier in ONNX: probabilities, the winner and its label, none of it in the graph."""
+"""The end of a classifier in ONNX: probabilities, the winner and its label."""
 
 import math
 from dataclasses import replace

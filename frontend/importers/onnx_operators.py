@@ -173,7 +173,7 @@ def window_of(op: Operation, shape: Sequence[int], kernel: Sequence[int]) -> Win
     padding = tuple(zip(pads[:rank], pads[rank:], strict=True))
     if mode.startswith("SAME"):
         padding = layers.same_padding(shape, kernel, strides, dilations)
-        padding = tuple(pair[::-1] for pair in padding) if mode == "SAME_LOWER" else padding
+        padding = tuple((b, a) for a, b in padding) if mode == "SAME_LOWER" else padding
     return Window(tuple(shape), tuple(kernel), strides, dilations, padding)
 
 

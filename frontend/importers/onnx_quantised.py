@@ -127,14 +127,14 @@ def _quant(op: Operation) -> Any:
         precision = np.result_type(x.dtype, np.float32)
         places = x / scale.astype(precision) + zero.astype(precision)
     if bits == 1 and signed:
-        negative = (-places).positive() if isinstance(x, Value) else places < 0
+        negative = (-places).positive() if isinstance(places, Value) else places < 0
         return (1 - 2 * negative - zero) * scale
     format, rounding = (
         Format(int(bits), signed),
         _ROUNDINGS[op.get("rounding_mode", "ROUND").upper()],
     )
     low, high = format.low + (narrow and signed), format.high - (narrow and not signed)
-    if isinstance(x, Value):
+    if isinstance(places, Value):
         return (places.round(rounding, low, high) - zero) * scale
     return (round_reals(places, rounding).clip(low, high) - zero) * scale
 

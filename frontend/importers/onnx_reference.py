@@ -103,7 +103,7 @@ class Reference:
             if name not in declared
         )
         batched = all(feed.open_batch and not feed.state for feed in self.feeds)
-        # Several samples at once show a model that mixes them. Some declare a batch that they cannot take.
+        # Several samples at once show a model that mixes them; but some only claim an open batch.
         counts = [max(2, _BATCH_VALUES // x.shape[1])] * batched + [self.batch]
         causes = []
         for start in (_onnxruntime, lambda model: ReferenceEvaluator(model).run):
@@ -116,7 +116,7 @@ class Reference:
                 except Exception as error:  # both have kinds of their own
                     causes.append(str(error))
         raise InputError(
-            f"onnxruntime cannot run the model, so a design cannot be checked against it: {causes[0]}"
+            f"onnxruntime cannot run the model, so no design can be checked: {causes[0]}"
         )
 
     def _run(self, session: Session, x: NDArray, count: int) -> Truth:

@@ -29,6 +29,7 @@ OPERATORS = (
 )
 MAX_CONSTANT = 2**26
 _ALSO_TAKEN = ("Constant", "Shape", "Size", "If", "Imputer", "Normalizer")
+_SHAPE_ARITHMETIC = ("ConstantOfShape", "Range", "Equal", "Mod", "ReduceProd")
 _IN_DOUBLE = ("Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Sum", "Mean")
 _ON_CONSTANTS_TOO = ("DequantizeLinear", "Quant", "IntQuant", "BipolarQuant")
 _LOST = object()
@@ -85,28 +86,20 @@ class Walk:
             self._evaluator(node),
         )
         results = self._results(op)
+        if results is _LOST:
+            results = [_LOST] * len(node.output)
         results = results if isinstance(results, list) else [results]
-        if op.kind == "Dropout":  # its mask matters only if something reads it
-            results = (
-                [*results, np.ones(results[0].shape, bool)] if results[0] is not _LOST else results
-            )
+        if op.kind == "Dropout" and len(results) == 1:  # its mask
+            results.append(np.ones(results[0].shape, bool))
         for place, name in enumerate(node.output):
-            result = (
-                results[place]
-                if place < len(results)
-                else results[0]
-                if results[0] is _LOST
-                else None
-            )
-            if name and result is None:
+            if not name:
+                continue
+            if place >= len(results) or results[place] is None:
                 raise Unsupported(f"has an output {place + 1} that is not taken")
-            if name:
-                self.values[name] = _located(result, op, node, name)
-                self.types[name] = _result_type(op, result)
-        if (
-            op.kind in onnx_quantised.OUTPUT_GRIDS
-            and op.operand(onnx_quantised.OUTPUT_GRIDS[op.kind]) is not None
-        ):
+            self.values[name] = _located(results[place], op, node, name)
+            self.types[name] = _result_type(op, results[place])
+        scale = onnx_quantised.OUTPUT_GRIDS.get(op.kind)
+        if scale is not None and op.operand(scale) is not None:
             self.made_by[node.output[0]] = op
 
     def _results(self, op: Operation) -> Any:
@@ -174,13 +167,10 @@ class Walk:
 
         def evaluate(values: list[Any]) -> list[Any]:
             given = [value for value, name in zip(values, node.input, strict=True) if name]
-            feeds = dict(zip(evaluator().input_names, given, strict=True))
+            feeds = dict(zip(map(str, evaluator().input_names), given, strict=True))
             return list(evaluator().run(None, feeds))
 
         return evaluate
-
-
-_SHAPE_ARITHMETIC = ("ConstantOfShape", "Range", "Equal", "Mod", "ReduceProd")
 
 
 def needed_nodes(graph: onnx.GraphProto) -> list[tuple[int, onnx.NodeProto]]:
@@ -188,9 +178,8 @@ def needed_nodes(graph: onnx.GraphProto) -> list[tuple[int, onnx.NodeProto]]:
     for index, node in reversed(list(enumerate(graph.node))):
         if needed.intersection(node.output):
             # Only outputs that something reads need be taken.
-            if node.op_type in ("MaxPool", "BatchNormalization") and not needed & {
-                *node.output[1:]
-            }:
+            unread = needed.isdisjoint(node.output[1:])
+            if unread and node.op_type in ("MaxPool", "BatchNormalization"):
                 node = onnx.NodeProto.FromString(node.SerializeToString())
                 del node.output[1:]
             needed.update(filter(None, names_read([node])))

@@ -61,8 +61,8 @@ def _compare(source: Source, judge: Judge, place: str, *, relative: bool = False
         row = int(np.where(wrong, misses, 0).argmax())
         raise InputError(
             f"the model computes something that a design cannot: on {place.format(row + 1)}, "
-            f"{source.runtime} gives a result that differs by {misses[row] * 100:.3g}% of an output's "
-            "range from the model as import reads it, before any rounding of ours. Causes are integers "
-            "that wrap around, a step across the samples of a batch, and a model's own rounding that "
-            "is coarser than --tolerance"
+            f"{source.runtime} gives a result that differs by {misses[row] * 100:.3g}% of an "
+            "output's range from the model as import reads it, before any rounding of ours. Causes "
+            "are integers that wrap around, a step across the samples of a batch, and a model's "
+            "own rounding that is coarser than --tolerance"
         )

@@ -13,7 +13,7 @@ from neurogate.golden.nodes import Delay, Max
 
 Squash = Callable[[Value], Value]
 Cell = Callable[[Value, list[Value]], list[Value]]
-"""From a step's inputs and the states before it, to the states after it; the first is its output."""
+"""From a step's inputs and the states before it, to those after it; the first is its output."""
 
 
 class State:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.data import spelling
+from neurogate.frontend.data.table import positional_names
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.assemble import assemble
 from neurogate.frontend.importers.classifier import Probabilities, port_of, scores_of
@@ -27,7 +28,7 @@ _FAR = 2.0**40  # a step so long that no offset, such as that of a time stamp, b
 
 
 @dataclass(frozen=True, eq=False)
-class _Cell:
+class _Feature:
     """A column of the table on its way through the steps. Only an encoder can take text."""
 
     name: str
@@ -40,81 +41,71 @@ def read_scikit(estimator: Any) -> Source:
     """An MLP or a linear model, alone or in a search, a target transform or a pipeline."""
     if not hasattr(estimator, "n_features_in_"):
         raise InputError(f"{type(estimator).__name__} is no fitted estimator; fit it first")
-    given = getattr(estimator, "feature_names_in_", None)
-    names = (
-        [f"column{k + 1}" for k in range(estimator.n_features_in_)]
-        if given is None
-        else list(given)
+    named = hasattr(estimator, "feature_names_in_")
+    names = list(
+        estimator.feature_names_in_ if named else positional_names(estimator.n_features_in_)
     )
-    categories = {
-        names[k]: tuple(own) for k, own in _encoded(estimator, list(range(len(names))), names)
-    }
-    columns = [
-        Column(name, category)
-        for name in names
-        for category in (
-            spelling.spell(np.array(categories[name])).tolist() if name in categories else [None]
-        )
-    ]
+    encoded = {k: tuple(own) for k, own in _encoded(estimator, list(range(len(names))))}
+    columns, places = [], []
+    for place, name in enumerate(names):
+        own = spelling.spell(np.array(encoded[place])).tolist() if place in encoded else [None]
+        columns += [Column(name, category) for category in own]
+        places += [place] * len(own)
     reader = _Reader(Draft(len(columns)))
-    whole = reader.draft.value(0, (len(columns),))
-    places = np.array([names.index(column.name) for column in columns])
+    values = reader.draft.value(0, (len(columns),))
+    ends = np.searchsorted(places, range(len(names) + 1)).tolist()
     table = [
-        _Cell(name, whole[places == k], categories.get(name, ())) for k, name in enumerate(names)
+        _Feature(name, values[ends[k] : ends[k + 1]], encoded.get(k, ()))
+        for k, name in enumerate(names)
     ]
     result, final = reader.estimator(estimator, table)
     columns = [replace(column, fill=reader.fills.get(k)) for k, column in enumerate(columns)]
-    classes = getattr(final, "classes_", None)
-    single = (
-        classes is not None
-        and getattr(final, "_label_binarizer", None) is None
-        or (classes is not None and not final._label_binarizer.y_type_.startswith("multilabel"))
-    )
+    classes = _classes(final)
     graph = assemble(
         reader.draft,
         [scores_of(result)],
         on_grid=False,
-        compared=single,
+        compared=classes is not None,
         outputs=(port_of(result, "y"),),
-        columns=tuple(columns) if given is not None or categories or reader.fills else (),
+        columns=tuple(columns) if named or encoded or reader.fills else (),
     )
-    if single:
-        labels = tuple(spelling.spell(np.asarray(classes)).tolist())
-        graph = replace(
-            graph.as_classifier(labels), label_type=spelling.value_type(np.asarray(classes))
-        )
-    method = (
-        "predict_proba"
-        if isinstance(result, Probabilities) or (classes is not None and not single)
-        else ("decision_function" if single else "predict")
-    )
-    run = partial(
-        _truth, estimator, method, table, given is not None, graph.labels, graph.output_size
-    )
+    method = "predict_proba" if hasattr(final, "classes_") else "predict"
+    if classes is not None:
+        graph = graph.as_classifier(tuple(spelling.spell(classes).tolist()))
+        graph = replace(graph, label_type=spelling.value_type(classes))
+        method = method if isinstance(result, Probabilities) else "decision_function"
+    run = partial(_truth, estimator, method, table, named, graph.labels, graph.output_size)
     return Source(graph, run, "scikit-learn")
+
+
+def _classes(model: Any) -> NDArray | None:
+    """Those of a classifier that gives each sample just one."""
+    labelling = getattr(getattr(model, "_label_binarizer", None), "y_type_", "")
+    single = hasattr(model, "classes_") and not labelling.startswith("multilabel")
+    return np.asarray(model.classes_) if single else None
 
 
 def _truth(
     estimator: Any,
     method: str,
-    table: list[_Cell],
+    table: list[_Feature],
     named: bool,
     labels: tuple[str, ...],
     size: int,
     x: NDArray,
 ) -> Truth:
     columns = {}
-    for cell in table:
-        own = x[:, cell.value.atoms].astype(np.float64)
-        columns[cell.name] = (
-            np.array(cell.categories)[own.argmax(axis=1)] if cell.categories else own[:, 0]
+    for feature in table:
+        own = x[:, feature.value.atoms].astype(np.float64)
+        columns[feature.name] = (
+            np.array(feature.categories)[own.argmax(axis=1)] if feature.categories else own[:, 0]
         )
     if named:
         import pandas
 
         data = pandas.DataFrame(columns)
     else:
-        mixed = any(cell.categories for cell in table)
+        mixed = any(feature.categories for feature in table)
         data = np.array(list(columns.values()), object if mixed else np.float64).T
     outputs = np.reshape(getattr(estimator, method)(data), (len(x), -1))[:, -size:]
     winners = (
@@ -131,7 +122,7 @@ def _steps(pipeline: Any) -> list[tuple[str, Any]]:
     return [(name, step) for name, step in pipeline.steps if step not in (None, "passthrough")]
 
 
-def _branches(transformer: Any, names: list[str]) -> Iterator[tuple[str, Any, list[int]]]:
+def _branches(transformer: Any) -> Iterator[tuple[str, Any, list[int]]]:
     """Those of a `ColumnTransformer`, each with the places of its columns."""
     for name, step, _ in transformer.transformers_:
         places = list(transformer._transformer_to_input_indices[name])
@@ -139,16 +130,16 @@ def _branches(transformer: Any, names: list[str]) -> Iterator[tuple[str, Any, li
             yield name, step, places
 
 
-def _encoded(step: Any, places: list[int], names: list[str]) -> Iterator[tuple[int, NDArray]]:
+def _encoded(step: Any, places: list[int]) -> Iterator[tuple[int, NDArray]]:
     """The columns that a one-hot encoder reads, after no step but an imputer."""
     if _inner(step) is not None:
-        yield from _encoded(_inner(step), places, names)
+        yield from _encoded(_inner(step), places)
     elif hasattr(step, "steps"):
         first = next((s for _, s in _steps(step) if not hasattr(s, "statistics_")), None)
-        yield from _encoded(first, places, names)
+        yield from _encoded(first, places)
     elif hasattr(step, "transformers_"):
-        for _, branch, own in _branches(step, names):
-            yield from _encoded(branch, [places[k] for k in own], names)
+        for _, branch, own in _branches(step):
+            yield from _encoded(branch, [places[k] for k in own])
     elif type(step).__name__ == "OneHotEncoder":
         yield from zip(places, step.categories_, strict=True)
 
@@ -159,7 +150,7 @@ class _Reader:
         self.fills: dict[int, float] = {}
         """What an imputer puts for an input that is NaN."""
 
-    def estimator(self, estimator: Any, table: list[_Cell]) -> tuple[Value | Probabilities, Any]:
+    def estimator(self, estimator: Any, table: list[_Feature]) -> tuple[Value | Probabilities, Any]:
         """Its outputs, and the model at its end."""
         if hasattr(estimator, "best_estimator_"):
             return self.estimator(estimator.best_estimator_, table)
@@ -205,7 +196,7 @@ class _Reader:
             x = x if kind == "identity" else FUNCTIONS[_ACTIVATIONS[kind]](x)
         return x
 
-    def step(self, name: str, step: Any, table: list[_Cell]) -> list[_Cell]:
+    def step(self, name: str, step: Any, table: list[_Feature]) -> list[_Feature]:
         title, kind = f"the step '{name}'", type(step).__name__
         self.draft.name = name
         if step == "passthrough" or (kind == "FunctionTransformer" and step.func is None):
@@ -215,12 +206,12 @@ class _Reader:
                 table = self.step(*inner, table)
             return table
         if hasattr(step, "transformers_"):
-            branches = _branches(step, [cell.name for cell in table])
+            branches = _branches(step)
             weights = step.transformer_weights or {}
             return [
-                replace(cell, value=cell.value * weights.get(own, 1))
+                replace(feature, value=feature.value * weights.get(own, 1))
                 for own, branch, places in branches
-                for cell in self.step(own, branch, [table[k] for k in places])
+                for feature in self.step(own, branch, [table[k] for k in places])
             ]
         if hasattr(step, "missing_values"):
             return self._imputed(title, step, table)
@@ -231,10 +222,10 @@ class _Reader:
             x = x.scaled(step.scale_, step.min_).clip(*step.feature_range)
         elif kind != "OneHotEncoder":
             x = _affine(step.transform, x, title)
-        return [_Cell(f"{name} {k}", x[k : k + 1]) for k in range(x.size)]
+        return [_Feature(f"{name} {k}", x[k : k + 1]) for k in range(x.size)]
 
-    def _imputed(self, title: str, step: Any, table: list[_Cell]) -> list[_Cell]:
-        """The design's reader fills in empty cells, so a gap never reaches the graph."""
+    def _imputed(self, title: str, step: Any, table: list[_Feature]) -> list[_Feature]:
+        """The design's reader fills in empty entries, so a gap never reaches the graph."""
         marker = step.missing_values
         if isinstance(marker, str | int | float | np.number) and marker == marker:
             raise InputError(
@@ -245,24 +236,24 @@ class _Reader:
             raise InputError(
                 f"{title} adds flags for missing values; fit it with add_indicator=False"
             )
-        for cell, fill in zip(table, getattr(step, "statistics_", ()), strict=False):
+        for feature, fill in zip(table, getattr(step, "statistics_", ()), strict=False):
             atom, scale, offset = (
-                a.flat[0] for a in (cell.value.atoms, cell.value.scale, cell.value.offset)
+                a.flat[0] for a in (feature.value.atoms, feature.value.scale, feature.value.offset)
             )
-            if not cell.categories and atom < self.draft.starts[1] and np.isfinite(float(fill)):
+            if not feature.categories and atom < self.draft.starts[1] and np.isfinite(float(fill)):
                 self.fills[int(atom)] = float((fill - offset) / scale)
         return table
 
 
-def _numbers(table: list[_Cell], title: str) -> Value:
-    if text := [cell.name for cell in table if cell.categories]:
+def _numbers(table: list[_Feature], title: str) -> Value:
+    if text := [feature.name for feature in table if feature.categories]:
         raise InputError(f"{title} reads the column '{text[0]}', which a one-hot encoder reads too")
-    return rearranged(np.concatenate, [cell.value for cell in table])
+    return rearranged(np.concatenate, [feature.value for feature in table])
 
 
-def _one_hot(title: str, encoder: Any, table: list[_Cell]) -> Value:
+def _one_hot(title: str, encoder: Any, table: list[_Feature]) -> Value:
     grouped = any(each is not None for each in getattr(encoder, "infrequent_categories_", ()))
-    if grouped or not all(cell.categories for cell in table):
+    if grouped or not all(feature.categories for feature in table):
         raise InputError(
             f"{title} is taken only on the table's own columns, with all their categories"
         )

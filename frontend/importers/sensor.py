@@ -19,15 +19,12 @@ from neurogate.golden.rounding import Rounding
 def read_format(text: str | Format | None) -> Format | None:
     if text is None or isinstance(text, Format):
         return text
-    found = re.fullmatch(
-        r"([us])(?:int)?(\d{1,2})",
-        str(text).strip().lower().replace("int", "sint", str(text).lower().startswith("int")),
-    )
+    found = re.fullmatch(r"(u|s|uint|int)(\d{1,2})", str(text).strip().lower())
     if not found or not 1 <= int(found[2]) <= MAX_BITS:
         raise InputError(
             f"--input takes a format of up to {MAX_BITS} bits, such as u12 or s16; not '{text}'"
         )
-    return Format(int(found[2]), found[1] == "s")
+    return Format(int(found[2]), found[1] in ("s", "int"))
 
 
 def on_sensor_codes(
@@ -87,8 +84,8 @@ def _unit(graph: FloatGraph, x: NDArray | None, format: Format) -> float:
         raise InputError(
             f"with --input {format} the design takes whole numbers from {format.low} to "
             f"{format.high}, but the model's inputs lie from {x.min():.6g} to {x.max():.6g}"
-            f"{'' if is_whole(x).all() else ' and between whole numbers'}; calibrate on the sensor's "
-            "own integers, with their scaling as a step of the model"
+            f"{'' if is_whole(x).all() else ' and between whole numbers'}; calibrate on the "
+            "sensor's own integers, with their scaling as a step of the model"
         )
     logging.getLogger("neurogate").info(
         f"one count of the input is {step:.6g} in the model's units"

@@ -1,7 +1,8 @@
 """A model as import has read it, with the means to ask the model itself."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,11 @@ class Source:
     runtime: str = ""
     step_noise: float = 1e-4
     """How near to a step a value must be, in steps, for that runtime to round it either way."""
+
+    def on_multiples_of(self, unit: float) -> Self:
+        """With a runtime whose inputs count in that unit."""
+        run = self.run
+        return replace(self, run=run and (lambda x: run(x * unit)))
 
 
 def pair_states(

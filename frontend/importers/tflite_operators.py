@@ -369,7 +369,7 @@ OPERATORS: dict[str, Operator] = {
     "SQUEEZE": _move(lambda op, x: x.squeeze(tuple(integers(op.get("squeezeDims", None))) or None)),
     "EXPAND_DIMS": _move(lambda op, x: np.expand_dims(x, op.whole(1)[0])),
     "TRANSPOSE": _move(lambda op, x: x.transpose(op.whole(1))),
-    "REVERSE_V2": _move(lambda op, x: np.flip(x, op.whole(1))),
+    "REVERSE_V2": _move(lambda op, x: np.flip(x, tuple(op.whole(1)))),
     "GATHER": _move(lambda op, x: x.take(op.constant(1), op.get("axis"))),
     "TILE": _move(lambda op, x: np.tile(x, _grown(op, 1, x.size))),
     "BROADCAST_TO": _move(lambda op, x: np.broadcast_to(x, _grown(op, 1))),

@@ -41,15 +41,16 @@ def adopt(network: Graph, rule: Rule, data: Dataset) -> Learner:
         else:
             # What the data reaches becomes 1, which leaves room to grow eightfold.
             narrowed = next_unit = 1 / max(int(np.abs(codes).max()), layer.output.high // 64, 1)
-        per_sum = (1 if layer.gains is None else layer.gains) * narrowed / 2.0**layer.shifts
-        layers.append((layer.weights * per_sum[:, np.newaxis] / unit, layer.biases * per_sum, kind))
+        per_sum: Reals = (1 if layer.gains is None else layer.gains) * narrowed / 2.0**layer.shifts
+        weights: Reals = per_sum[:, np.newaxis] * layer.weights / unit
+        layers.append((weights, per_sum * layer.biases, kind))
         unit = next_unit
 
     output = Coding(VALUE, network.output.steps / unit / ONE, network.output.offsets)
     changes = {"output": output, "threshold": round(network.threshold * unit * ONE)}
     if network.labels and not network.layers[-1].table:
         centre = network.threshold * unit if network.output.size == 1 else None
-        layers[-1] = _as_chances(layers[-1], tensors[-1] * unit, centre)
+        layers[-1] = _as_chances(layers[-1], tensors[-1].astype(np.float64) * unit, centre)
         changes = {"output": Coding.uniform(VALUE, output.size), "threshold": ONE // 2}
         changes["outputs"] = ()
 

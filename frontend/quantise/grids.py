@@ -116,7 +116,7 @@ def _own_grid(node: FloatSum, extent: Extent, bits: int) -> Grid:
     grid = Grid(narrowing, 1.0, -zero, ends)
     if node.function is None:
         return grid
-    codes = np.clip(narrowing.format.codes(), narrowing.low, narrowing.high)
+    codes = np.clip(narrowing.format.codes(), narrowing.low, narrowing.high).astype(np.float64)
     if narrowing.format.bits > INDEX_BITS:
         codes = np.linspace(narrowing.format.low, narrowing.format.high + 1, 2**INDEX_BITS + 1)
     table, *output = _table(

@@ -35,7 +35,7 @@ class PixelGrid:
         places = (values - low) / span * intervals
         if intervals >= 4096 or np.abs(places - np.rint(places)).max() > 0.01:
             return None
-        # Counts that thin out towards an end would go on past it in more rows. Those of a byte do not.
+        # Counts that thin out towards an end would pass it in more rows, unless it is a byte's.
         byte = intervals == 255 and abs(low / span * 255) in (0, 128)
         if not byte and not (
             _ends_abruptly(places, counts)

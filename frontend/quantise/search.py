@@ -124,7 +124,7 @@ class Search:
         return uniform(bits, weight_bits)
 
     def _trimmed(self, widths: Widths, share: float) -> Widths:
-        """Take single bits off in turn, for as long as that is quick. The largest weights go first."""
+        """Take single bits off in turn, while that is quick. The largest weights go first."""
         graph, free, results = self.graph, self._widest.free, self.quantise.results
         counts = {
             k: sum(term.weights.size for term in node.terms) for k, node in graph.sums.items()

@@ -93,9 +93,8 @@ def with_shareable_steps(graph: FloatGraph) -> FloatGraph:
         for tensor in loop:
             node = topology.node(tensor)
             if isinstance(node, Delay) and node.start is not None:
-                if not np.array_equal(
-                    topology.origins[node.start], topology.origins[tensor][: node.channels]
-                ):
+                state = topology.origins[tensor][: node.channels]
+                if not np.array_equal(topology.origins[node.start], state):
                     rescaled.add((tensor, node.start))
     return _with_rescaling(graph, rescaled) if rescaled else graph
 

@@ -65,7 +65,7 @@ def live_weights(graph: Graph) -> dict[int, list[Codes]]:
             for source in node.sources:
                 read[source][:] = True
             continue
-        channels = read[tensor].reshape(-1, node.channels).any(axis=0)[:, np.newaxis]
+        channels = read[tensor].reshape(-1, node.channels).any(axis=0, keepdims=True).T
         weights[tensor] = [term.weights * channels << term.shift for term in node.terms]
         for term, own in zip(node.terms, weights[tensor], strict=True):
             read[term.source] |= own.any(axis=0) if node.flat and term.dense else True
@@ -88,7 +88,7 @@ class _Lowering:
             case Sum():
                 values = self._sum(node, self._weights[tensor], sources)
             case Product():
-                values = self._product(node, *sources, self._graph.limits[tensor])
+                values = self._product(node, sources[0], sources[1], self._graph.limits[tensor])
             case Max():
                 taps = sources[0].reshape(-1, node.channels)[node.index].transpose(0, 2, 1)
                 values = [largest(each.tolist()) for each in taps.reshape(-1, node.window.taps)]

@@ -34,7 +34,7 @@ class UnrolledPlan(Plan):
 
     engine: ClassVar[str] = "unrolled"
 
-    model: Graph
+    model: Graph  # pyright: ignore[reportIncompatibleVariableOverride]
     target: Target
     mhz: int
     schedule: Schedule
