@@ -147,6 +147,16 @@ class Model(ABC):
         """Those that can run it."""
 
     @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The axes of one sample, if they are known."""
+        return ()
+
+    @property
+    def has_stated_ranges(self) -> bool:
+        """Whether the user set the ranges of its states, and so is told when one saturates."""
+        return False
+
+    @property
     def has_remarks(self) -> bool:
         return False
 

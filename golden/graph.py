@@ -111,6 +111,10 @@ class Graph(Interface, Model):
         return "network" if self.time_step is None else "circuit"
 
     @property
+    def has_stated_ranges(self) -> bool:
+        return self.time_step is not None
+
+    @property
     def engines(self) -> tuple[str, ...]:
         return ("folded", "unrolled") if self.is_dense_chain else ("unrolled",)
 

@@ -75,6 +75,10 @@ class Learner(Model):
         return self.network.columns
 
     @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.network.input_shape
+
+    @property
     def labels(self) -> tuple[str, ...]:
         return self.network.labels
 

@@ -4,8 +4,8 @@ from array import array
 
 import numpy as np
 
+from neurogate.golden.design import Model
 from neurogate.golden.formats import Codes
-from neurogate.golden.graph import Graph
 
 
 class Replay:
@@ -14,7 +14,7 @@ class Replay:
     It does so when it is asked for the count, or once `backlog` codes are waiting.
     """
 
-    def __init__(self, circuit: Graph, backlog: int) -> None:
+    def __init__(self, circuit: Model, backlog: int) -> None:
         self._runner, self._size, self._backlog = circuit.start(), circuit.input.size, backlog
         self._waiting, self._saturated = array("q"), 0
 

@@ -54,6 +54,16 @@ def print_table(rows: Iterable[Mapping[str, Any]]) -> None:
     Console(markup=False, emoji=False, highlight=False, width=width).print(table, "")
 
 
+def print_with_ports(facts: Mapping[str, Any]) -> None:
+    """A line for each of the `inputs` and `outputs`, after the other facts."""
+    ports = {
+        f"{side[:-1]} {port['name']}": f"{'x'.join(map(str, port['shape']))} of {port['format']}"
+        for side in ("inputs", "outputs")
+        for port in facts[side]
+    }
+    print_facts({k: v for k, v in facts.items() if k not in ("inputs", "outputs")} | ports)
+
+
 def print_design(design: "Design", path: Path, *, as_json: bool) -> None:
     """A new design's formats and quality."""
     facts: dict[str, Any] = design.report | {"design": str(path)}

@@ -47,6 +47,11 @@ tolerance = real(
     "--tolerance", help="The largest error, as a share of each output's range; by default 0.01."
 )
 
+to_fit = click.option("--board", metavar="BOARD", help="Find the best design that fits this board.")
+sensor = click.option(
+    "--input", metavar="FORMAT", help="Take a sensor's own integers, such as u12 or s16."
+)
+
 BOARD_HELP = "A name from `neurogate boards`, or a board file."
 board = click.option("--board", metavar="BOARD", help=BOARD_HELP)
 engine = click.option("--engine", type=str.lower, metavar="NAME", help="folded or unrolled.")

@@ -12,15 +12,19 @@ _SHARES = (
     "error",
     "own_error",
     "rms_error",
+    "largest_error",
+    "flipped",
 )
 
 
 def in_percent(facts: Mapping[str, Any]) -> dict[str, Any]:
     """A regression's `accuracy` only repeats its R², for scripts, so people do not see it."""
     return {
-        key: f"{value * 100:.4g}%" if key in _SHARES and isinstance(value, int | float) else value
+        key: f"{value * 100:.4g}%"
+        if key.removesuffix("_with_no_board") in _SHARES and isinstance(value, int | float)
+        else value
         for key, value in facts.items()
-        if not ("r2" in facts and key.endswith("accuracy"))
+        if not ("r2" in facts and "accuracy" in key)
     }
 
 

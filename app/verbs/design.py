@@ -31,17 +31,24 @@ class Design(DesignRecord):
     def __repr__(self) -> str:
         return f"<neurogate.Design: {self.model.kind}, {self.model.input.size} inputs>"
 
+    def _repr_html_(self) -> str:
+        from neurogate.reports.notebook import layers_table
+
+        return layers_table(self.model, self.report)
+
     if TYPE_CHECKING:
         from neurogate.verbs.build import build
         from neurogate.verbs.component import component
         from neurogate.verbs.faults import faults
         from neurogate.verbs.info import info
         from neurogate.verbs.open import open
+        from neurogate.verbs.predict import predict
         from neurogate.verbs.run import run
         from neurogate.verbs.verify import verify
         from neurogate.verbs.verilog import verilog
     else:
-        info, run, open, verify, verilog, component, build, faults = (_Verb() for _ in range(8))
+        info, run, predict, open, verify = (_Verb() for _ in range(5))
+        verilog, component, build, faults = (_Verb() for _ in range(4))
 
 
 def load(path: PathLike) -> Design:

@@ -1,5 +1,6 @@
 """How well a design survives dead neurons, cut connections and flipped weight bits."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Unpack
@@ -12,20 +13,32 @@ from neurogate.common.errors import CheckFailed, InputError
 from neurogate.common.files import PathLike
 from neurogate.frontend.data.datasets import Dataset, read_samples
 from neurogate.frontend.data.sources import Data
-from neurogate.frontend.faults.campaign import Point, most_critical, run_campaign, sample_of_trials
+from neurogate.frontend.faults.campaign import (
+    SHARES,
+    Point,
+    most_critical,
+    run_campaign,
+    sample_of_trials,
+)
 from neurogate.frontend.faults.memory import MemorySubject
-from neurogate.frontend.faults.network import NetworkSubject
+from neurogate.frontend.faults.network import NetworkSubject, hidden_layers
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject
 from neurogate.frontend.hopfield.patterns import read_probes
 from neurogate.golden.design import Model
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
+from neurogate.golden.learner import Learner
+from neurogate.plan.choose import SMALL_CELLS
+from neurogate.plan.target import PORTABLE
+from neurogate.plan.unrolled.estimate import rough_cells
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 from neurogate.verbs.record import DesignRecord
 
 MAX_SAMPLES = 2000
 MAX_TRIALS = 10_000
+_FEWEST_SAMPLES = 50
+_CAMPAIGN_WORK, _VALUE_WORK, _STEP_WORK = 2**38, 32, 2**17  # in products
 _CRITICAL = 10
 _REPLAYED_SAMPLES = 8
 
@@ -91,7 +104,7 @@ def faults(
         raise InputError(f"--trials takes a number from 1 to {MAX_TRIALS:,}, not {trials}")
     if plot is not None:
         plots.check_picture(plot)
-    subject = _subject(design, data, seed)
+    subject = _subject(design, data, trials, seed)
     replayed = 0
     if check_place(on) != "golden":
         replayed = _replay(subject, sample_of_trials(subject, seed), check_place(on), hardware)
@@ -109,21 +122,38 @@ def faults(
     return report
 
 
-def _subject(design: DesignRecord, data: Data, seed: int) -> Subject:
-    model = getattr(design.model, "network", design.model)  # a learner's, as it has learned
-    if not (isinstance(model, Hopfield) or (isinstance(model, Graph) and model.is_dense_chain)):
-        raise InputError("fault campaigns are for feed-forward networks and Hopfield memories")
+def _subject(design: DesignRecord, data: Data, trials: int, seed: int) -> Subject:
+    model = design.model
     if isinstance(model, Hopfield):
-        samples = Dataset(read_probes(data, model).codes)
-    else:
-        samples = read_samples(data, design.model, design.report.get("target"))
-    if len(samples.x) > MAX_SAMPLES:
-        samples = samples.take(
-            np.random.default_rng(seed).permutation(len(samples.x))[:MAX_SAMPLES]
+        return MemorySubject(
+            model, _some(Dataset(read_probes(data, model).codes), MAX_SAMPLES, seed)
         )
-    if isinstance(model, Hopfield):
-        return MemorySubject(model, samples)
-    return NetworkSubject(model, samples)
+    samples = read_samples(data, model, design.report.get("target"))
+    network = model.network if isinstance(model, Learner) else model
+    assert isinstance(network, Graph)
+    if network.kind == "circuit":
+        raise InputError("fault campaigns are for networks and Hopfield memories, not circuits")
+    count = _affordable(network, trials)
+    if network.has_state:  # its rows are steps
+        return NetworkSubject(network, samples.take(slice(count)))
+    return NetworkSubject(network, _some(samples, count, seed))
+
+
+def _some(samples: Dataset, count: int, seed: int) -> Dataset:
+    if len(samples.x) <= count:
+        return samples
+    return samples.take(np.random.default_rng(seed).permutation(len(samples.x))[:count])
+
+
+def _affordable(network: Graph, trials: int) -> int:
+    """Samples. Only in a dense chain does a neuron's death cost less than a whole run."""
+    if network.is_dense_chain:
+        return MAX_SAMPLES
+    neurons = sum(layer.channels for layer in hidden_layers(network).values())
+    work = sum(layer.size * (layer.fan_in + _VALUE_WORK) for layer in network.layers)
+    work += _STEP_WORK * len(network.nodes) * network.has_state
+    runs = neurons + trials * sum(map(len, SHARES.values()))
+    return int(np.clip(_CAMPAIGN_WORK // (work * runs), _FEWEST_SAMPLES, MAX_SAMPLES))
 
 
 def _replay(subject: Subject, damaged: Iterable[Model], on: str, hardware: Hardware) -> int:
@@ -133,6 +163,13 @@ def _replay(subject: Subject, damaged: Iterable[Model], on: str, hardware: Hardw
 
     board, constraints = read_options(**hardware)
     models = list(damaged)
+    graph = subject.model
+    only_unrolled = isinstance(graph, Graph) and not graph.is_dense_chain
+    if only_unrolled and (cells := rough_cells(graph, PORTABLE.fabric)) > SMALL_CELLS:
+        logging.getLogger("neurogate").warning(
+            f"no fault is replayed in hardware: each would build about {cells:,} cells anew"
+        )
+        return 0
     constraints = replace(constraints, engine=constraints.engine or subject.model.engines[0])
     sound = plan_for(subject.model, board, constraints)
     codes = subject.codes[:: max(1, len(subject.codes) // _REPLAYED_SAMPLES)][:_REPLAYED_SAMPLES]

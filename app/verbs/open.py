@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from neurogate.common.errors import InputError
 from neurogate.golden.design import Flag, Model, Runner
 from neurogate.golden.formats import Codes, Reals
-from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner
 from neurogate.golden.replay import Replay
 from neurogate.verbs.hardware import Hardware, read_options
@@ -73,12 +72,11 @@ class Session:
     def _in_shape(self, values: Reals) -> Reals:
         from neurogate.frontend.data.sources import in_shape
 
-        network = self._model.network if isinstance(self._model, Learner) else self._model
-        return in_shape(values, getattr(network, "input_shape", ()))
+        return in_shape(values, self._model.input_shape)
 
     def _step(self, codes: Codes, flags: int) -> Reals:
         outcome = self._runner.compute(codes, self._flags[flags])
-        if self._model.kind == "circuit":
+        if self._model.has_stated_ranges:
             self._saturated += outcome.saturated
         answers = self._model.answers(outcome.codes)
         self.cycles = None if outcome.finished is None else int(outcome.finished[0])
@@ -90,7 +88,7 @@ class Session:
 class ReplayedSession(Session):
     """A circuit on hardware, which does not count the states that saturate."""
 
-    def __init__(self, circuit: Graph, runner: Runner, on: str) -> None:
+    def __init__(self, circuit: Model, runner: Runner, on: str) -> None:
         super().__init__(circuit, runner)
         # A real loop must never pause to catch up, and its link is far slower than the replay.
         self._replay = Replay(circuit, backlog=0 if on == "board" else 2**22)
@@ -165,11 +163,7 @@ def open(
     with open_runner(design.model, on, *read_options(**hardware), port=port) as runner:
         if isinstance(design.model, Learner):
             yield LearningSession(design, design.model, runner)
-        elif (
-            isinstance(design.model, Graph)
-            and design.model.kind == "circuit"
-            and on.lower() != "golden"
-        ):
+        elif design.model.has_stated_ranges and on.lower() != "golden":
             yield ReplayedSession(design.model, runner, on.lower())
         else:
             yield Session(design.model, runner)

@@ -63,7 +63,7 @@ def run(
             "design was calibrated for, and saturated"
         )
     inside = {"saturated_inside": outcome.saturated} if on.lower() == "golden" else {}
-    if model.kind == "circuit":
+    if model.has_stated_ranges:
         inside = inside or {"saturated_inside": _replayed(model, samples.x)}
         saturated += inside["saturated_inside"]
     answers = model.answers(outcome.codes)

@@ -8,12 +8,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from neurogate.common.errors import InputError
+from neurogate.common.files import PathLike
 from neurogate.frontend.data.datasets import Dataset, read_training
 from neurogate.frontend.data.quality import compare
 from neurogate.frontend.data.sources import Data
 from neurogate.frontend.data.table import Target
 from neurogate.frontend.data.wild import without_wild_rows
 from neurogate.frontend.float_graph import FloatGraph
+from neurogate.frontend.importers.sensor import check_counts, on_sensor_codes, read_format
 from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows
 from neurogate.frontend.quantise.choose import check_precision
 from neurogate.frontend.training.lean import fit_lean
@@ -26,7 +28,7 @@ from neurogate.frontend.training.plain import (
 )
 from neurogate.golden.activations import Activation
 from neurogate.verbs.design import Design
-from neurogate.verbs.fit import fitted
+from neurogate.verbs.fit import fitted, target_of
 from neurogate.verbs.guard import guarded
 
 HELD_OUT = 0.2
@@ -44,6 +46,8 @@ def train(
     activation: str | Activation = "relu",
     bits: int | None = None,
     tolerance: float | None = None,
+    board: PathLike | None = None,
+    input: str | None = None,
     test: Data = None,
     task: str | None = None,
     lean: bool = False,
@@ -54,9 +58,10 @@ def train(
 
     `hidden` lists the hidden layers' sizes. The report compares the design with the
     floating-point network on `test`, or else on a fifth of `data` that training did not see.
-    `lean` trains for small unrolled logic, and `robust` to withstand dead neurons.
+    `lean` trains for small unrolled logic, and `robust` to withstand dead neurons. With a
+    `board` it is the best design that fits there. `input` is a sensor's format, such as "u12".
     """
-    limit = check_precision(bits, tolerance)
+    limit, chip, sensor = check_precision(bits, tolerance), target_of(board), read_format(input)
     if not isinstance(activation, Activation):
         activation = Activation(activation.lower().replace("_", "-"))
     if lean and activation.kind not in ("relu", *_STEPS):
@@ -67,6 +72,8 @@ def train(
         raise InputError(f"the seed is a whole number from 0 to {2**32 - 1}, not {seed}")
     samples, check, measured_on = hold_out(read_training(data, target, task=task), test, seed)
     sizes = hidden_sizes(hidden, samples)
+    if sensor:
+        check_counts(samples.x, sensor)
     samples = without_wild_rows(samples, targets=True)[0]
     if robust and not sizes:
         raise InputError("--robust guards against dead hidden neurons, so it needs a hidden layer")
@@ -74,13 +81,14 @@ def train(
     with threadpool_limits(1):
         trained = fit_floats(samples, sizes, activation, robust=robust, seed=seed)
         network = _for_hardware(trained, bits, lean, ROBUST_DROPOUT if robust else 0.0, seed)
+        network = on_sensor_codes(network, samples.x, sensor)[0] if sensor else network
         # Outputs that hardly move, as when nothing can be learned, have the range of their targets.
         spans = 0.0 if samples.labels else np.ptp(np.asarray(samples.y, np.float64), axis=0)
         goal, rows = Goal(limit, promised=False, least_spans=spans), samples.x
         rows = rows[affordable_rows(network, rows, times=0.25)]
         calibration = Calibration(network, rows, goal, survey=samples.x, seed=seed)
         model, report = fitted(
-            calibration, bits, None, lambda m: compare(m, trained.network(), check)
+            calibration, bits, chip, lambda m: compare(m, trained.network(), check)
         )
     # Regression has no accuracy of its own; scripts that ask for it get R².
     report = {"accuracy": report.get("r2"), "float_accuracy": report.get("float_r2")} | report

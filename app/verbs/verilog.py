@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from neurogate.boards.primitives import ChipPrimitives
 from neurogate.common.files import PathLike
@@ -26,6 +26,9 @@ class Export:
     engine: str
     latency_cycles: int
     cycles_per_sample: float
+    inputs: list[dict[str, Any]]
+    outputs: list[dict[str, Any]]
+    """Each with its shape, format, scale and offset."""
     gates: int | None = None
     tiles: int | None = None
 
@@ -74,6 +77,7 @@ def verilog(
         engine=plan.engine,
         latency_cycles=plan.latency_cycles,
         cycles_per_sample=period or plan.cycles_per_sample,
+        **design.model.describe_ports(),
         gates=tiles.gates if tiles else None,
         tiles=tiles.count if tiles else None,
     )

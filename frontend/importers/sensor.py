@@ -27,6 +27,19 @@ def read_format(text: str | Format | None) -> Format | None:
     return Format(int(found[2]), found[1] in ("s", "int"))
 
 
+def check_counts(x: NDArray, format: Format) -> None:
+    if not (is_whole(x).all() and format.holds(x)):
+        raise _no_counts(x, format, "train on the sensor's own integers")
+
+
+def _no_counts(x: NDArray, format: Format, advice: str) -> InputError:
+    return InputError(
+        f"with --input {format} the design takes whole numbers from {format.low} to "
+        f"{format.high}, but the inputs lie from {x.min():.6g} to {x.max():.6g}"
+        f"{'' if is_whole(x).all() else ' and between whole numbers'}; {advice}"
+    )
+
+
 def on_sensor_codes(
     graph: FloatGraph, x: NDArray | None, format: Format
 ) -> tuple[FloatGraph, float]:
@@ -81,11 +94,8 @@ def _unit(graph: FloatGraph, x: NDArray | None, format: Format) -> float:
     if is_whole(x).all() or not (
         fills and np.abs(codes - np.rint(codes)).max() < 0.01 and format.holds(np.rint(codes))
     ):
-        raise InputError(
-            f"with --input {format} the design takes whole numbers from {format.low} to "
-            f"{format.high}, but the model's inputs lie from {x.min():.6g} to {x.max():.6g}"
-            f"{'' if is_whole(x).all() else ' and between whole numbers'}; calibrate on the "
-            "sensor's own integers, with their scaling as a step of the model"
+        raise _no_counts(
+            x, format, "calibrate on the sensor's own integers, with their scaling in the model"
         )
     logging.getLogger("neurogate").info(
         f"one count of the input is {step:.6g} in the model's units"

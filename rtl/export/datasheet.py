@@ -11,6 +11,7 @@ from neurogate.golden.formats import Coding, Format
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import Learner
 from neurogate.golden.learning_rules import class_levels
+from neurogate.golden.rounding import Rounding
 from neurogate.plan.layout import Field, Layout
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export.templates import render
@@ -75,9 +76,16 @@ def datasheet(plan: Plan, **facts: Any) -> str:
         ],
         labels=labels,
         softmax=getattr(network, "softmax", False),
+        rounding=_input_rounding(model),
+        ports_by_side=model.describe_ports(),
         class_targets=_class_targets(model),
         **facts,
     )
+
+
+def _input_rounding(model: Model) -> str:
+    rounding = model.input.grid.rounding if model.input.grid else Rounding.HALF_UP
+    return {"floor": "down", "ceiling": "up"}.get(rounding, rounding.replace("-", " "))
 
 
 def _network_of(model: Model) -> Any:

@@ -13,8 +13,8 @@ from neurogate.cli import console, options
 @options.calibrate
 @options.bits
 @options.tolerance
-@click.option("--board", metavar="BOARD", help="Find the best design that fits this board.")
-@click.option("--input", metavar="FORMAT", help="Take a sensor's own integers, such as u12 or s16.")
+@options.to_fit
+@options.sensor
 @click.option("--labels", metavar="A,B,C", help="The classes, in the order of the outputs.")
 @click.option(
     "--state",

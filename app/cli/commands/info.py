@@ -28,7 +28,7 @@ def command(design: Path, as_json: bool, **given: Any) -> None:
 def _show(facts: dict[str, Any]) -> None:
     console.print_table(facts["layers"])
     report = {key: item for key, item in facts["report"].items() if not isinstance(item, list)}
-    console.print_facts(
+    console.print_with_ports(
         report | {key: item for key, item in facts.items() if key not in (*_TABLES, "problem")}
     )
     if "boards" in facts:

@@ -17,6 +17,8 @@ from neurogate.cli import console, options
 @options.activation
 @options.bits
 @options.tolerance
+@options.to_fit
+@options.sensor
 @options.flag("--lean", help="Train for small unrolled logic.")
 @options.flag("--robust", help="Train to withstand dead neurons.")
 @options.seed

@@ -21,4 +21,4 @@ from neurogate.cli import console, options
 def command(design: Path, output: Path, as_json: bool, **given: Any) -> None:
     """Write Verilog, a data sheet and a self-checking testbench."""
     export = neurogate.load(design).verilog(output, **given)
-    (console.print_json if as_json else console.print_facts)(asdict(export))
+    (console.print_json if as_json else console.print_with_ports)(asdict(export))
