@@ -107,6 +107,13 @@ class Calibration:
         units = weight_steps(kept[0].terms[0].weights) if kept[0].rounding else None
         return partial(ranges.uniform, unit=1 if units is None else 1 / units[0]), ranges.extent
 
+    @property
+    def headroom(self) -> float:
+        """How many times wider a typical input's range is than what the rows show of it."""
+        if self.ranges is None or not (moving := self.ranges.seen.span > 0).any():
+            return 1.0
+        return float(np.median(self.ranges.extent.span[moving] / self.ranges.seen.span[moving]))
+
     @cached_property
     def wild_rows(self) -> NDArray[np.bool_]:
         return wild_rows(self.x)

@@ -13,7 +13,8 @@ from neurogate.golden.formats import MAX_BITS
 from neurogate.golden.graph import Graph
 
 DEFAULT_TOLERANCE = 0.01
-_MOST_UNUSUAL_MISSES = 0.1  # each such row stands for far less than one new row in a thousand
+_MOST_UNUSUAL_MISSES = 0.04  # each such row stands for far less than one new row in a thousand
+_MOST_HEADROOM = 16  # beyond it, bits go to values that no row has shown
 _log = logging.getLogger("neurogate")
 
 
@@ -45,7 +46,18 @@ def choose_formats(
             search = Search(judges := Judges(calibration, lenient))
             fidelity = judges.all(design := search.narrowest())
         report = report_of(judges, design, fidelity)
-    if not fidelity.holds(goal.tolerance):
+    holds = fidelity.holds(goal.tolerance)
+    if not bits and (
+        search.unusual_misses(design) > _MOST_UNUSUAL_MISSES
+        if holds
+        else calibration.headroom > _MOST_HEADROOM
+    ):
+        raise CheckFailed(
+            f"{rows:,} calibration rows are too few for tails as heavy as theirs: new rows may "
+            f"go so far that {MAX_BITS} bits miss the tolerance. Give more rows, raise "
+            f"--tolerance, or accept that with --bits {MAX_BITS}"
+        )
+    if not holds:
         shortfall = _shortfall(calibration, fidelity, report["layers"])
         if not bits:
             raise CheckFailed(
@@ -53,12 +65,6 @@ def choose_formats(
                 f"error with --bits {MAX_BITS}"
             )
         _log.warning(f"at {bits} bits, {shortfall}")
-    elif not bits and search.unusual_misses(design) > _MOST_UNUSUAL_MISSES:
-        raise CheckFailed(
-            f"{rows:,} calibration rows are too few for tails as heavy as theirs: new rows may "
-            f"go so far that {MAX_BITS} bits miss the tolerance. Give more rows, raise "
-            f"--tolerance, or accept that with --bits {MAX_BITS}"
-        )
     if fidelity.flipped:
         _log.info(
             f"in {fidelity.flipped:.2%} of the rows a value beside one of the model's own "

@@ -15,7 +15,7 @@ _PACKED_BITS = 8  # some DSPs do two such products at once, which is worth the l
 _SHARES = (0.9, 0.6, 0.3)
 _TRIMMING = 0.8  # single bits save less, and among so many trials some pass by luck
 _TRIMMING_WORK, _NODE_WORK = 2**36, 2**22  # in products
-_MOST_UNUSUAL_MISSES = 0.002
+_MOST_UNUSUAL_MISSES = 0.001
 _MOST_FLIPPED = 0.0005
 
 

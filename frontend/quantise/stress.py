@@ -10,14 +10,15 @@ from neurogate.frontend.quantise.tails import Tails
 from neurogate.golden.formats import Coding, Reals
 
 _MIXED_UP_TO = 25  # columns are swapped between rows about as often as this over their count
-_RARE = 1e-3
+_RARE = 4e-4
+_TURNED_FLAGS = 3
 _SEARCHED, _STEEPEST = 20_000, 48
 _SEARCH_WORK = 2**31
 
 
 def unusual_rows(x: NDArray, ranges: InputRanges, count: int, rng: np.random.Generator) -> Reals:
     """A third mix columns of several rows, a third also have one value far out in its tail, and
-    a third lie as far from the middle as one row in a thousand may."""
+    a third lie as far from the middle as one row in a few thousand may."""
     own, other = (x[rng.integers(len(x), size=count)].astype(np.float64) for _ in range(2))
     mixed = rng.random(own.shape) < min(0.5, _MIXED_UP_TO / len(x))
     rows, third = np.where(mixed, other, own), count // 3
@@ -38,6 +39,11 @@ def unusual_rows(x: NDArray, ranges: InputRanges, count: int, rng: np.random.Gen
         np.linalg.norm(away / spreads, axis=1, keepdims=True), far / 4 + 1e-300
     )
     rows[third : 2 * third] = np.clip(middle + away * stretch, extent.low, extent.high)
+    if len(flags := np.flatnonzero(ranges.flags)):  # rare ones have yet to be seen together
+        last = np.arange(2 * third, count)[:, np.newaxis]
+        turned = rng.choice(flags, (len(last), _TURNED_FLAGS))
+        kept = rng.random(turned.shape) < 0.5
+        rows[last, turned] = np.where(kept, rows[last, turned], 1 - rows[last, turned])
     rows[:, ranges.whole] = np.rint(rows[:, ranges.whole])
     return rows
 

@@ -223,6 +223,9 @@ class Kept:
         if (units := exact.weight_steps(np.hstack(weights))) is None:
             return None
         codes = [np.rint(each / units[:, np.newaxis]).astype(np.int64) for each in weights]
+        if not all(map(Format(8).holds, codes)):  # a source's step may be a whole number itself
+            common = max(1, int(np.gcd.reduce(np.hstack(codes), axis=None)))
+            codes, units = [each // common for each in codes], units * common
         if not all(map(Format(MAX_BITS).holds, codes)):
             return None
         biases = (node.biases + sum(operand.bias for operand in operands)) / units

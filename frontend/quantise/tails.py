@@ -16,7 +16,7 @@ TRAINING_RISK = 1e-3
 _PRIOR = 6
 _KEPT = 41
 _LEAST_HEADROOM = 0.05
-_HEAVIEST = 0.75  # a tail's index; at 1 not even its mean would exist
+_HEAVY = 0.75  # a tail's index passes this only on firm evidence; at 1 it would have no mean
 _FEWEST_FOR_A_TAIL = 16
 _TYPICAL_ROWS = 1024
 
@@ -90,13 +90,17 @@ class Tails:
         middle = np.median(np.vstack(self._typical), axis=0)
         most = min(round(1.2 * math.sqrt(self.count)), _KEPT - 1)
         beyond = falling[: most + 1] - middle
-        # In a column that seldom leaves its usual value, only the others are the tail.
-        counts = np.clip((beyond > 1e-9 * span).sum(axis=0) - 1, 0, most)
+        # In a column that seldom leaves its usual value, the tail is a third of the others.
+        others = (falling - middle > 1e-9 * span).sum(axis=0)
+        seldom = others < min(len(falling), self.count // 3)
+        counts = np.clip(np.where(seldom, others // 3, others - 1), 0, most)
         start = np.maximum(np.take_along_axis(beyond, counts[np.newaxis], 0)[0], 1e-300)
         logs = np.log(np.maximum(beyond, start) / start).sum(axis=0)
         # Hill's estimate of the index, which few values make noisy: so columns lean on each other.
-        usual = np.repeat(_halves(logs) / np.maximum(_halves(counts), 1), len(logs) // 2)
-        index = np.minimum((logs + usual * _PRIOR) / (counts + _PRIOR), _HEAVIEST)
+        pooled = np.repeat(np.maximum(_halves(counts), 1), len(logs) // 2)
+        usual = np.repeat(_halves(logs), len(logs) // 2) / pooled
+        heaviest = np.clip(usual * (1 - 1.5 / np.sqrt(pooled)), _HEAVY, 1)
+        index = np.minimum((logs + usual * _PRIOR) / (counts + _PRIOR), heaviest)
         far = middle + start * ((counts + 1) / self.count / risk) ** index
         return _both_ends(np.maximum(far, falling[0] + _LEAST_HEADROOM * span))
 

@@ -1,0 +1,104 @@
+"""The tolerance is a promise about new rows, and about what `run` returns."""
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import neurogate
+from neurogate import CheckFailed
+from tests.onnx_models import chain, run_onnxruntime
+
+DISTRIBUTIONS = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "uniform": lambda rng, shape: rng.uniform(-3, 5, shape),
+    "lognormal": lambda rng, shape: rng.lognormal(size=shape),
+    "exponential": lambda rng, shape: rng.exponential(size=shape),
+    "student": lambda rng, shape: rng.standard_t(3, shape),
+    "pareto": lambda rng, shape: rng.pareto(3, shape),
+    "flags": lambda rng, shape: 1.0 * (rng.random(shape) < 0.5),
+    "rare flags": lambda rng, shape: 1.0 * (rng.random(shape) < 0.05),
+    "adc counts": lambda rng, shape: np.rint(rng.normal(2048, 300, shape)).clip(0, 4095),
+    "events": lambda rng, shape: 1.0 * rng.poisson(3, shape),
+    "mostly zero": lambda rng, shape: rng.exponential(size=shape) * (rng.random(shape) < 0.2),
+    "correlated": lambda rng, shape: rng.normal(size=(shape[0], 1)) + rng.normal(0, 0.1, shape),
+}
+
+
+def share_beyond_tolerance(kind, rows, columns, activation="relu", seed=0):
+    rng = np.random.default_rng(seed)
+    x, new = (DISTRIBUTIONS[kind](rng, (count, columns)) for count in (rows, 10_000))
+    first = rng.normal(size=(columns, 16)) / columns**0.5 / new.std(axis=0)[:, np.newaxis]
+    bias, second = rng.normal(0, 0.2, 16) - new.mean(axis=0) @ first, rng.normal(0, 0.25, (16, 2))
+    squash = np.tanh if activation == "tanh" else lambda sums: np.maximum(sums, 0)
+    seen, wanted = (squash(each @ first + bias) @ second for each in (x, new))
+    design = neurogate.import_model([(first, bias), (second, None)], x, activation=activation)
+    return (np.abs(design.run(new).outputs - wanted) > 0.01 * np.ptp(seen, axis=0)).any(1).mean()
+
+
+@settings(max_examples=60)
+@given(
+    kind=st.sampled_from(sorted(DISTRIBUTIONS)),
+    rows=st.sampled_from([50, 80, 200, 1000]),
+    columns=st.integers(3, 24),
+    activation=st.sampled_from(["relu", "tanh"]),
+    seed=st.integers(0, 1000),
+)
+def test_at_most_one_new_row_in_a_thousand_misses(**case):
+    assert share_beyond_tolerance(**case) <= 0.001
+
+
+@pytest.mark.parametrize(
+    "case", [("adc counts", 1000, 16), ("flags", 50, 8), ("lognormal", 200, 8)]
+)
+def test_counts_flags_and_long_tails_get_their_room(case):
+    assert share_beyond_tolerance(*case) <= 0.001
+
+
+def test_tails_that_no_width_holds_ask_for_more_rows():
+    rng = np.random.default_rng(0)
+    layers = [(rng.normal(size=(8, 16)), None), (rng.normal(size=(16, 1)), None)]
+    with pytest.raises(CheckFailed, match=r"50 calibration rows are too few.*more rows"):
+        neurogate.import_model(layers, rng.standard_cauchy((50, 8)), tolerance=0.002)
+
+
+def test_a_classifier_keeps_the_tolerance_on_its_probabilities():
+    x, y = load_breast_cancer(return_X_y=True)
+    network = MLPClassifier((16,), learning_rate_init=0.02, random_state=0)
+    model = make_pipeline(StandardScaler(), network).fit(x, y)
+    design = neurogate.import_model(model, x[::2])
+    misses = np.abs(design.run(x).outputs[:, -1] - model.predict_proba(x)[:, 1])
+    assert misses.max() <= 0.01
+    assert design.report["error"] == pytest.approx(misses[::2].max(), rel=0.01)
+
+
+def test_a_step_between_float_layers_imports_and_seldom_flips():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(8, 16)), rng.normal(size=(16, 3))
+    model = chain((1, 8), ("MatMul", first), ("Add", first[0]), ("Sign",), ("MatMul", second))
+    x, new = rng.normal(size=(2, 2000, 8))
+    design, wanted = neurogate.import_model(model, x), run_onnxruntime(model, new)
+    missed = (np.abs(design.run(new).outputs - wanted) > 0.01 * np.ptp(wanted, axis=0)).any(axis=1)
+    assert missed.mean() <= 0.005 and design.report["flipped"] <= 0.005
+
+
+@pytest.mark.parametrize(("name", "bits"), [("tfc_1w1a_qonnx", 2), ("ad_int8", 8)])
+def test_a_public_model_on_its_own_grid_needs_no_data_and_keeps_its_widths(shared_data, name, bits):
+    design = neurogate.import_model(onnx.load(next(shared_data.rglob(f"{name}.onnx"))))
+    assert max(layer.weight_format.bits for layer in design.model.layers) == bits
+
+
+def test_int8_weights_stay_8_bits():
+    rng = np.random.default_rng(0)
+    first, second = (rng.integers(-128, 128, shape, np.int8) for shape in ((8, 16), (16, 3)))
+    x = rng.normal(size=(500, 8))
+    design = neurogate.import_model([(first, None), (second, None)], x)
+    assert [layer.weights.tolist() for layer in design.model.layers] == [
+        first.T.tolist(),
+        second.T.tolist(),
+    ]
