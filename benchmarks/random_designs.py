@@ -14,11 +14,12 @@ from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
+from tests.graphs import random_graph
 from tests.hopfields import random_hopfield
 from tests.learners import CASES, learning_plan, random_learner
 from tests.networks import folded_plan, random_network
 
-SHARES = {"unrolled": 0.5, "folded": 0.4, "hopfield": 0.06, "learning": 0.04}
+SHARES = {"graph": 0.35, "unrolled": 0.15, "folded": 0.4, "hopfield": 0.06, "learning": 0.04}
 
 
 def random_plan(kind: str, seed: int) -> Plan:
@@ -33,6 +34,9 @@ def random_plan(kind: str, seed: int) -> Plan:
     if kind == "learning":
         learner = random_learner(*CASES[rng.choice(sorted(CASES))], seed=seed)
         return learning_plan(learner, width=between(1, 5), bulk=bool(between(0, 1)))
+    clocked = Constraints("unrolled", mhz=float(rng.choice([0, 60, 170])))
+    if kind == "graph":
+        return make_plan(random_graph(seed, bits=between(3, 6)), PORTABLE, clocked)
     network = random_network(
         [between(1, 6 if kind == "folded" else 4) for _ in range(between(2, 4))],
         seed=seed,
@@ -48,9 +52,7 @@ def random_plan(kind: str, seed: int) -> Plan:
     )
     if kind == "folded":
         return folded_plan(network, width=between(1, 6), slots=between(1, 2))
-    return make_plan(
-        network, PORTABLE, Constraints("unrolled", mhz=float(rng.choice([0, 60, 170])))
-    )
+    return make_plan(network, PORTABLE, clocked)
 
 
 def trial(seed: int) -> tuple[str, int]:

@@ -83,9 +83,8 @@ def _fan_in(topology: Topology, node: Node) -> int:
 def _operation(node: Node) -> str:
     if isinstance(node, Max):
         return f"max pool {_kernel(node.window.kernel)}"
-    if isinstance(node, Multiplied):
-        return "product"
-    assert isinstance(node, Weighted)
+    if not isinstance(node, Weighted):
+        return "product" if isinstance(node, Multiplied) else "chance"
     words = []
     for term in node.terms:
         if not term.window:

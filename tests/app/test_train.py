@@ -116,3 +116,24 @@ def test_mnist_at_8_bits(shared_data):
         folder / "train.npz", hidden=64, bits=8, test=folder / "test.npz"
     ).report
     assert report["accuracy"] >= max(0.97, report["float_accuracy"] - 0.002)
+
+
+@pytest.mark.parametrize("wild", [9999, -1e7])
+def test_one_wild_value_costs_no_accuracy(wild):
+    x, new = np.random.default_rng(0).normal(size=(2, 1000, 4))
+    y, wanted = (each[:, 0] + each[:, 1] > 0 for each in (x, new))
+    clean = neurogate.train((x, y)).run((new, wanted)).accuracy
+    x[np.arange(0, 1000, 333), 0] = wild
+    assert neurogate.train((x, y)).run((new, wanted)).accuracy >= clean - 0.01 > 0.95
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_targets_unrelated_to_the_inputs_give_a_design_and_its_poor_quality(task):
+    rng = np.random.default_rng(0)
+    design = neurogate.train((rng.normal(size=(600, 6)), rng.integers(3, size=600)), task=task)
+    assert design.report["accuracy"] < 0.5
+
+
+def test_the_limit_on_weights_holds_for_the_default_size_too():
+    with pytest.raises(neurogate.InputError, match="the limit is"):
+        neurogate.train((np.eye(4, 300_000), [0, 1, 0, 1]))

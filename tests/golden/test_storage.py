@@ -12,6 +12,7 @@ from neurogate.common.files import atomic_file
 from neurogate.common.folders import atomic_folder
 from neurogate.golden import storage
 from neurogate.plan.plan import digest
+from tests.graphs import random_graph
 from tests.networks import random_network
 
 STORED = Path(__file__).parent / "stored"
@@ -33,14 +34,22 @@ def test_a_design_comes_back_whole_and_saves_to_the_same_bytes(saved, tmp_path):
     assert (tmp_path / "again.ng").read_bytes() == path.read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["network", "learner", "hopfield", "circuit"])
-def test_files_of_format_1_still_open_and_give_the_same_results(kind):
+@given(st.integers(0, 1000))
+def test_any_graph_comes_back_whole(saved, seed):
+    graph, path = random_graph(seed), saved[0].with_name("graph.ng")
+    storage.save(path, graph, {})
+    assert digest(storage.load(path)[0]) == digest(graph)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.ng")), ids=lambda path: path.stem)
+def test_stored_files_of_every_format_still_open_and_give_the_same_results(path, tmp_path):
     """These files and their results are never made anew: they stand for users' own."""
-    model, _ = storage.load(STORED / f"{kind}-1.ng")
-    known = json.loads((STORED / f"{kind}-1.json").read_text())
-    outcome = model.start().compute(np.array(known["samples"]), np.array(known["flags"]))
-    assert model.kind == kind
-    assert outcome.codes.tolist() == known["results"]
+    known = json.loads(path.with_suffix(".json").read_text())
+    storage.save(tmp_path / "again.ng", *storage.load(path))
+    for model, _ in map(storage.load, (path, tmp_path / "again.ng")):
+        outcome = model.start().compute(np.array(known["samples"]), np.array(known["flags"]))
+        assert model.kind == path.stem.partition("-")[0]
+        assert outcome.codes.tolist() == known["results"]
 
 
 def edited(path, change):

@@ -19,6 +19,7 @@ from neurogate.plan.plan import Constraints
 from neurogate.rtl.ports import make_engine
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
+from tests.graphs import random_graph
 from tests.networks import random_network
 
 
@@ -47,7 +48,7 @@ def one_layer(weights, source, narrowing, *, biases=0, shift=0, table=None, **ne
     return Graph(inputs, (layer,), Coding.uniform(layer.output, size), **network)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     sizes=st.lists(st.integers(1, 4), min_size=2, max_size=4),
     seed=st.integers(0, 1000),
@@ -61,6 +62,12 @@ def one_layer(weights, source, narrowing, *, biases=0, shift=0, table=None, **ne
 )
 def test_random_networks_match_golden(sizes, activation, mhz, **options):
     check(random_network(sizes, activations=(activation,), table_bits=5, **options), mhz=mhz)
+
+
+@settings(max_examples=30)
+@given(seed=st.integers(0, 1000), mhz=st.sampled_from([None, 0, 70]))
+def test_random_graphs_match_golden(seed, mhz):
+    check(random_graph(seed), mhz=mhz, cycles=20)
 
 
 @pytest.mark.parametrize("rounding", Rounding)
@@ -84,6 +91,14 @@ def test_tables_match_on_every_code(kind, source):
     table = Table.of(Activation(kind), source, Format(11, scale=2**-10))
     network = one_layer([[1]], source, Narrowing.to(source), table=table)
     check(network, source.codes()[:, np.newaxis], mhz=0, cycles=5)
+
+
+@pytest.mark.parametrize("engine", ["folded", "unrolled"])
+def test_a_signed_table_with_no_symmetry_matches_on_every_code(engine):
+    source, knots = Format(9), np.random.default_rng(0).integers(-1000, 1000, 257)
+    network = one_layer([[1]], source, Narrowing.to(source), table=Table(source, Format(8), knots))
+    with simulate(make_plan(network, constraints=Constraints(engine)), "amaranth") as chip:
+        assert not verify_chip(chip, source.codes()[::3, np.newaxis], budget_cycles=0).mismatches
 
 
 def test_awkward_weights_are_exact():

@@ -1,0 +1,125 @@
+"""Every verb on designs that are no chains of dense layers."""
+
+from functools import cache
+from xml.etree import ElementTree
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import neurogate
+from neurogate import InputError
+from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.faults.network import NetworkSubject
+from neurogate.frontend.faults.subject import Fault
+from tests.small_models import NAMES, small_inputs, small_model
+
+
+@cache
+def imported(name, bits=None):
+    return neurogate.import_model(small_model(name), small_inputs(name, 400), bits=bits)
+
+
+def by_onnxruntime(name, x):
+    return onnxruntime.InferenceSession(small_model(name).SerializeToString()).run(None, {"x": x})[
+        0
+    ]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_tolerance_holds_on_new_samples(name):
+    x = small_inputs(name, 2000, seed=1)
+    wanted = by_onnxruntime(name, x)
+    assert (np.abs(imported(name).run(x).outputs - wanted) <= 0.01 * np.ptp(wanted, axis=0)).all()
+    assert 0 < imported(name).report["rms_error"] < imported(name).report["error"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_unrolled_engine_has_no_mismatch(name):
+    found = imported(name, 6).verify(small_inputs(name, 100), engine="unrolled")
+    assert found.samples == 100 and not found.mismatches
+
+
+def test_the_folded_engine_is_refused_by_name():
+    with pytest.raises(InputError, match="use unrolled"):
+        imported("residual").info(engine="folded")
+
+
+def test_info_and_the_export_give_shapes_and_scaling(cli, tmp_path):
+    design, path = imported("convolutional", 6), tmp_path / "net.ng"
+    design.save(path)
+    facts = cli("info", path, "--draw", tmp_path / "net.svg", "--json").json
+    operations = [layer["operation"] for layer in facts["layers"]]
+    assert operations == ["convolution 3x3", "max pool 2x2", "dense"]
+    assert len(ElementTree.parse(tmp_path / "net.svg").findall(".//{*}path")) > 5
+    export = cli("verilog", path, "-o", tmp_path / "out", "--json").json
+    assert (export["inputs"], export["outputs"]) == (facts["inputs"], facts["outputs"])
+    (port,), x = facts["inputs"], small_inputs("convolutional", 1).reshape(1, -1)
+    assert (port["shape"], port["format"]) == ([1, 5, 5], str(design.model.input.format))
+    assert np.allclose(
+        design.model.encode(x)[0] * port["scale"] + port["offset"], x, atol=port["scale"]
+    )
+    assert "(1 × 5 × 5)" in (tmp_path / "out" / "neurogate_top.md").read_text()
+    assert "1x5x5 of" in cli("info", path).out
+
+
+def test_predict_gives_labels_or_numbers():
+    x = small_inputs("convolutional", 200, seed=2)
+    agrees = imported("convolutional").predict(x) == by_onnxruntime("convolutional", x).argmax(1)
+    assert agrees.mean() >= 0.99
+    assert imported("gru").predict(small_inputs("gru", 5)).shape == (5, 2)
+    rows = np.linspace(0, 1, 50)[:, np.newaxis]
+    assert np.allclose(
+        neurogate.import_model(np.array([[2.0]]), rows).predict(rows), 2 * rows[:, 0], atol=0.02
+    )
+
+
+def test_a_notebook_shows_the_layers_and_their_names_stay_text():
+    model = small_model("residual")
+    model.graph.node[0].name = "<script>"
+    table = neurogate.import_model(model, small_inputs("residual", 50))._repr_html_()
+    entries = [entry.text for entry in ElementTree.fromstring(table).iter("td")]
+    assert {"<script>", "depthwise 3"} <= set(entries)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_faults_cost_more_the_more_there_are(name):
+    report = imported(name).faults(small_inputs(name, 60), trials=4, on="golden")
+    assert report.undamaged == 1 and report.critical[0].quality < 1
+    assert report.loss(Fault.CONNECTIONS, 0.5) > report.loss(Fault.CONNECTIONS, 0.1) >= 0
+
+
+def test_a_dead_channel_is_one_whose_weights_are_zero():
+    x, model = small_inputs("convolutional", 100), small_model("convolutional")
+    subject = NetworkSubject(imported("convolutional").model, Dataset(x.reshape(len(x), -1)))
+    damaged = neurogate.Design(subject.damaged(Fault.NEURONS, np.array([1])))
+    weights = onnx.numpy_helper.to_array(model.graph.initializer[2]).copy()
+    weights[4:] = 0
+    model.graph.initializer[2].CopyFrom(onnx.numpy_helper.from_array(weights, "w"))
+    wanted = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})[0]
+    assert np.allclose(damaged.run(x).outputs, wanted, atol=0.02)
+
+
+def test_damage_is_replayed_in_hardware():
+    design, x = imported("residual", 4), small_inputs("residual", 50)
+    assert design.faults(x, trials=1, on="amaranth").replayed > 3
+
+
+def test_explore_weighs_widths(tmp_path):
+    onnx.save(small_model("residual"), tmp_path / "net.onnx")
+    found = neurogate.explore(
+        tmp_path / "net.onnx",
+        tmp_path / "out",
+        board="ulx3s-85f",
+        calibrate=small_inputs("residual", 100),
+        bits=[4, 8],
+        jobs=1,
+    )
+    fine, coarse = found.best
+    assert fine.quality > coarse.quality and fine.lut > coarse.lut
+
+
+def test_a_build_has_a_page_with_the_layers(tmp_path):
+    imported("residual", 3).build(tmp_path, board="icebreaker")
+    assert "depthwise 3" in (tmp_path / "report.html").read_text()
