@@ -141,12 +141,13 @@ class _Lowering:
             )
             value = narrowed(product_terms(a, b), int(node.shifts[channel]), _UNLIMITED)
             low, high = max(value.low, limits[0]), min(value.high, limits[1])
-            narrower = Format.holding(low, high).bits < value.bits
+            # In a circuit a bit less reshapes the next sum's adders, which can lengthen its loop.
+            narrower = self._graph.kind != "circuit" and Format.holding(low, high).bits < value.bits
             values.append(Known(value, low, high) if narrower else value)
         return values
 
     def _delay(self, node: Delay, limits: tuple[int, int]) -> list[Op]:
-        """A long line cannot be cleared at once, so it is masked until it has filled."""
+        """A step of feedback is a register that resets. A line is masked until it has filled."""
         known = self.tensors.get(node.source)
         ends = (
             [(op.low, op.high) for op in known[0]]
@@ -154,7 +155,7 @@ class _Lowering:
             else [limits] * node.size
         )
         initial = node.initial.tolist()
-        if node.steps == 1:
+        if node.steps == 1 and known is None:
             states = [State(*pair, initial=code) for pair, code in zip(ends, initial, strict=True)]
             values = list(map(self._recall, states))
         else:
