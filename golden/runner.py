@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from neurogate.golden.sums import exact_dtype
 from neurogate.golden.topology import Topology
 
 _BLOCK_VALUES = 2**17  # a block of samples this large stays in the processor's cache
-_FEW_WEIGHTS = 256  # up to here, one sample's products take less time than a change of type
+_FEW_ROWS = 16
+_FEW_PRODUCTS = 2**13  # up to here, numpy's calls take longer than their arithmetic
 
 
 def winner(scores: Codes, threshold: int = 0) -> Codes:
@@ -31,10 +32,12 @@ def winner(scores: Codes, threshold: int = 0) -> Codes:
 class SumKernel:
     """A `Sum` on codes, held in the fastest type in which every value is exact."""
 
-    def __init__(self, node: Sum, sources: Sequence[Limits], *, stepped: bool = False) -> None:
+    def __init__(self, node: Sum, sources: Sequence[Limits]) -> None:
         terms, scaled = node.bounds(sources)
-        few = stepped and sum(term.weights.size for term in node.terms) <= _FEW_WEIGHTS
-        self._node, self._dtype = node, np.int64 if few else exact_dtype(terms)
+        self._node, self._dtype = node, exact_dtype(terms)
+        products = node.size * sum(term.fan_in * term.groups for term in node.terms)
+        plain = products and node.flat and node.narrowing.rounding == Rounding.HALF_UP
+        self._few_rows = min(_FEW_PRODUCTS // products, _FEW_ROWS) if plain else 0
         self._terms = [
             replace(t, weights=(t.weights << t.shift).astype(self._dtype)) for t in node.terms
         ]
@@ -57,7 +60,31 @@ class SumKernel:
             total = part if total is None else total + part
         return total
 
+    @cached_property
+    def _dense(self) -> tuple[Codes, ...]:
+        """One matrix for all terms and the gains, and the rest as rows, which need no broadcast."""
+        node = self._node
+        gains = 1 if node.gains is None else node.gains
+        matrix = np.vstack([term.matrix().T << term.shift for term in node.terms]) * gains
+        rest = node.biases * gains + (1 << node.shifts >> 1), node.shifts, *node.narrowed_range
+        return matrix, *(np.full((1, node.size), each) for each in rest)
+
+    def _few(self, sources: tuple[NDArray, ...]) -> tuple[Codes, int]:
+        """The same codes in the fewest calls, for a design that is run a step at a time."""
+        node, (matrix, biases, shifts, low, high) = self._node, self._dense
+        if len(sources) == 1:
+            codes = sources[0].astype(np.int64, copy=False)
+        else:
+            codes = np.concatenate(sources, axis=1, dtype=np.int64, casting="unsafe")
+        rounded = (codes.dot(matrix) + biases) >> shifts
+        codes = np.minimum(np.maximum(rounded, low), high)
+        if any(node.saturates) and codes.tobytes() != rounded.tobytes():
+            return node.limit(rounded)
+        return node.table(codes) if node.table else codes, 0
+
     def __call__(self, *sources: NDArray) -> tuple[NDArray, int]:
+        if len(sources[0]) <= self._few_rows:
+            return self._few(sources)
         node, total = self._node, self.total(*sources)
         if self._line is None:
             codes, saturated = node.activate(node.scaled(total.astype(np.int64, copy=False)))
@@ -126,10 +153,10 @@ def has_state(topology: Topology) -> bool:
 
 def kernels_of(topology: Topology, limits: Sequence[Limits]) -> list[Any]:
     """What each node does to codes, for `GraphRunner`; they hold no state."""
-    stepped, kernels = has_state(topology), []
+    kernels = []
     for tensor, node in enumerate(topology.nodes, 1):
         if isinstance(node, Sum):
-            kernels.append(SumKernel(node, [limits[k] for k in node.sources], stepped=stepped))
+            kernels.append(SumKernel(node, [limits[k] for k in node.sources]))
         elif exact_dtype(max(map(abs, limits[tensor]))) is np.int64 and isinstance(
             node, View | Delay
         ):
