@@ -2,18 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from neurogate.golden.activations import Activation
 from neurogate.golden.design import Column, Model, Port
 from neurogate.golden.formats import Coding, Format
 from neurogate.golden.graph import Graph
-from neurogate.golden.groups import Dynamics, Group, ProductTerm, circuit_graph
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import Learner
 from neurogate.golden.learning_rules import Rule
 from neurogate.golden.narrowing import Narrowing
-from neurogate.golden.nodes import Sum, saturating_ends
+from neurogate.golden.nodes import Chance, Node, Product, Sum, saturating_ends
 from neurogate.golden.schema import CODES, Get, Maybe, decode
 from neurogate.golden.tables import Table
+from neurogate.golden.wiring import Dynamics, Wiring, circuit_graph
 
 
 def migrate(kind: str, model: dict[str, Any], get: Get) -> Model:
@@ -58,21 +60,60 @@ def _learner(model: dict[str, Any], get: Get) -> Learner:
     return Learner(_network(model["network"], get), **fields)
 
 
-def _group(group: dict[str, Any], get: Get) -> Group:
-    fields = _read(group, get, name=str, reads=[int], weights=CODES, biases=CODES, shift=int)
-    fields |= _read(group, get, state=Narrowing, narrowing=Narrowing, output_shift=int, gain=int)
-    fields |= _read(
-        group, get, keep=int, delay=int, table=Maybe(Table), seeds=Maybe(CODES), offset=float
-    )
-    products = (_read(each, get, factors=[int], shifts=[int]) for each in group["products"])
-    return Group(
-        products=tuple(ProductTerm(**each) for each in products),
-        dynamics=Dynamics(**_read(group["dynamics"], get, kind=str, time=float)),
-        activation=_activation(group, get),
-        **fields,
-    )
-
-
 def _circuit(model: dict[str, Any], get: Get) -> Graph:
-    fields = _read(model, get, input=Coding, outputs=[int], step=float, columns=[Column])
-    return circuit_graph(groups=[_group(group, get) for group in model["groups"]], **fields)[0]
+    fields = _read(model, get, input=Coding, step=float, columns=[Column])
+    sizes = [len(decode(CODES, group["biases"], get)) for group in model["groups"]]
+    wiring, outputs = Wiring([fields["input"].size, *sizes]), decode([int], model["outputs"], get)
+    layers = [_group(wiring, group, get) for group in model["groups"]]
+    results = [layers[index] for index in outputs]
+    return circuit_graph(nodes=wiring.finish(outputs), results=results, **fields)
+
+
+def _group(wiring: Wiring, group: dict[str, Any], get: Get) -> tuple[Node, Format, float]:
+    """Each step: `x = state(weights @ terms + biases + keep * x, shift)`, which then waits `delay`
+    steps, and `y = table(narrowing(gain * x, output_shift))`. With `seeds`, `y` is a chance."""
+    own = _read(group, get, name=str, reads=[int], weights=CODES, biases=CODES, shift=int, keep=int)
+    own |= _read(group, get, state=Narrowing, narrowing=Narrowing, output_shift=int, gain=int)
+    own |= _read(group, get, delay=int, table=Maybe(Table), seeds=Maybe(CODES), offset=float)
+    products = [_read(each, get, factors=[int], shifts=[int]) for each in group["products"]]
+    name, table, ones = own["name"], own["table"], np.ones_like(own["biases"])
+
+    def product(column: int, number: int, shape: tuple[int], factors: tuple[int, int]) -> Product:
+        shifts = np.full(shape, products[column - len(own["reads"])]["shifts"][number])
+        zeros = np.zeros((2, *shape), np.int64)
+        return Product(shape=shape, name=name, factors=factors, shifts=shifts, zero_points=zeros)
+
+    terms = [*((signal,) for signal in own["reads"]), *(each["factors"] for each in products)]
+    plain = (own["gain"], own["output_shift"], own["narrowing"]) == (1, 0, own["state"])
+    plain, activation = plain and not (table or own["delay"]), str(_activation(group, get))
+    node = Sum(
+        shape=ones.shape,
+        name=name,
+        terms=wiring.terms(terms, own["weights"], product),
+        biases=own["biases"],
+        shifts=own["shift"] * ones,
+        narrowing=own["state"],
+        activation=activation if plain else "linear",
+        saturates=(True, True),
+        dynamics=str(Dynamics(**_read(group["dynamics"], get, kind=str, time=float))),
+    )
+    tensor = wiring.state(node, own["keep"])
+    if not plain:
+        node = Sum(
+            shape=ones.shape,
+            name=name,
+            terms=(wiring.passed_on(node, tensor, own["gain"], own["delay"]),),
+            biases=0 * ones,
+            shifts=own["output_shift"] * ones,
+            narrowing=own["narrowing"],
+            table=table,
+            activation=activation,
+        )
+        tensor = wiring.add(node)
+    format = node.output
+    if own["seeds"] is not None:
+        draws = {"seeds": own["seeds"], "bits": format.bits - 1}
+        tensor = wiring.add(Chance(shape=ones.shape, name=name, source=tensor, **draws))
+        format = Format(1, signed=False)
+    wiring.outputs.append(tensor)
+    return node, format, own.get("offset", 0.0)

@@ -9,10 +9,11 @@ import numpy as np
 
 from neurogate.common.errors import CheckFailed
 from neurogate.frontend.circuits.comparison import Difference, Trial
-from neurogate.frontend.circuits.formats import Quantised, quantise
+from neurogate.frontend.circuits.formats import quantise
+from neurogate.frontend.circuits.integer import Quantised
+from neurogate.frontend.circuits.layers import Circuit
 from neurogate.frontend.circuits.linear import Linearised, unstable_layers
 from neurogate.frontend.circuits.ranges import with_ranges
-from neurogate.frontend.circuits.real import RealCircuit
 from neurogate.golden.graph import Graph
 
 TOLERANCE = 0.001
@@ -25,43 +26,43 @@ _CLEAR_GAIN = 0.7
 @dataclass(frozen=True, eq=False)
 class _Attempt:
     extra_bits: int
-    circuit: Graph
+    design: Graph
     difference: Difference
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
-def choose_formats(real: RealCircuit) -> tuple[Graph, dict[str, Any]]:
+def choose_formats(circuit: Circuit) -> tuple[Graph, dict[str, Any]]:
     """The circuit, and the report of how closely it follows."""
-    real = with_ranges(real)
-    tolerance = max(TOLERANCE, 4 * 2.0**-real.bits)
-    search, cut = _Search(real, tolerance), set()
+    circuit = with_ranges(circuit)
+    tolerance = max(TOLERANCE, 4 * 2.0**-circuit.bits)
+    search, cut = _Search(circuit, tolerance), set()
     best = search.narrowest()
     if best.difference.error > tolerance and not search.beyond_floating_point:
         # No precision follows chaos, or tells which way a balanced latch falls.
-        cut = unstable_layers(search.trial.real, search.trial.reference)
+        cut = unstable_layers(search.trial.circuit, search.trial.reference)
         best = search.narrowest(best.extra_bits, cut) if cut else best
     difference = best.difference
     if not difference.error <= tolerance:
         raise CheckFailed(
             f"layer '{difference.layer}' stays {difference.error * 100:.3g}% of its range away "
-            f"from floating point, and {tolerance * 100:.3g}% is allowed. {_cause(real)}"
+            f"from floating point, and {tolerance * 100:.3g}% is allowed. {_cause(circuit)}"
         )
     report = {"tolerance": tolerance, "error": difference.error, "rms_error": difference.rms_error}
-    unstable = {"unstable_layers": [real.layers[index].name for index in sorted(cut)]}
-    return best.circuit, report | (unstable if cut else {})
+    unstable = {"unstable_layers": [circuit.layers[index].name for index in sorted(cut)]}
+    return best.design, report | (unstable if cut else {})
 
 
 class _Search:
-    def __init__(self, real: RealCircuit, tolerance: float) -> None:
-        self._real, self._tolerance, self._aim = real, tolerance, tolerance / _MARGIN
-        self._linearised = Linearised(real)
-        self.trial = Trial(real, self._linearised)
+    def __init__(self, circuit: Circuit, tolerance: float) -> None:
+        self._circuit, self._tolerance, self._aim = circuit, tolerance, tolerance / _MARGIN
+        self._linearised = Linearised(circuit)
+        self.trial = Trial(circuit, self._linearised)
         self._gains = self._linearised.gains(self.trial.swings)
 
     @property
     def beyond_floating_point(self) -> bool:
         """Then a loop may only seem unstable, as a filter does whose coefficients are too short."""
-        peaks = np.abs([layer.range for layer in self._real.layers]).max(axis=1)
+        peaks = np.abs([layer.range for layer in self._circuit.layers]).max(axis=1)
         return bool((self._gains.states * np.spacing(peaks) > self._aim / _MARGIN).any())
 
     def narrowest(self, extra_bits: int = 0, cut: Collection[int] = ()) -> _Attempt:
@@ -80,31 +81,32 @@ class _Search:
         return best
 
     def _attempt(self, extra_bits: int, cut: Collection[int]) -> _Attempt:
-        allowance = self._aim / math.sqrt(len(self._real.layers) + 1)
-        circuit = quantise(self._real, self._gains, allowance, extra_bits)
-        difference = self.trial.compare(circuit, cut)
-        unseen = 0.0 if self._linearised.undamped else self._unseen_error(circuit)
+        allowance = self._aim / math.sqrt(len(self._circuit.layers) + 1)
+        design = quantise(self._circuit, self._gains, allowance, extra_bits)
+        difference = self.trial.compare(design, cut)
+        unseen = 0.0 if self._linearised.undamped else self._unseen_error(design)
         if unseen > self._aim or self.trial.cut_short:
             error, of_swing = max(difference.error, unseen), max(difference.of_swing, unseen)
             difference = replace(difference, error=error, of_swing=of_swing)
-        return _Attempt(extra_bits, circuit.graph, difference)
+        return _Attempt(extra_bits, design.graph, difference)
 
-    def _unseen_error(self, circuit: Quantised) -> float:
+    def _unseen_error(self, design: Quantised) -> float:
         """What the worst rounding can come to, on inputs too small or too slow for the trial."""
-        layers = circuit.groups
-        rounds = [True, *(not layer.discrete for layer in self._real.layers)]
-        steps = [circuit.graph.input.format.scale, *(group.output.scale for group in layers)]
+        layers = design.layers
+        rounds = [True, *(not layer.discrete for layer in self._circuit.layers)]
+        steps = [design.graph.input.format.scale, *(layer.output.scale for layer in layers)]
         signals = self._gains.signals * steps * rounds / 2
         if self.trial.cut_short:
-            states = self._gains.states * [group.state.format.scale for group in layers] / 2
+            states = self._gains.states * [layer.state.format.scale for layer in layers] / 2
             return float(max(*signals, *states))
         # Of loops and of tables, a trial that ran its course knows better than this worst case.
-        plain = [not (g.table or k in self._real.fed_back) for k, g in enumerate(layers)]
+        kinds = enumerate(layer.activation for layer in self._circuit.layers)
+        plain = [not (kind.smooth or k in self._circuit.fed_back) for k, kind in kinds]
         return float(signals[[True, *plain]].max())
 
 
-def _cause(real: RealCircuit) -> str:
-    tables = [f"'{layer.name}'" for layer in real.layers if layer.activation.smooth]
+def _cause(circuit: Circuit) -> str:
+    tables = [f"'{layer.name}'" for layer in circuit.layers if layer.activation.smooth]
     if tables:
         return (
             f"The smooth activation of {', '.join(tables)} is a table of 16 bits, and what follows "

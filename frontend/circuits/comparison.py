@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from neurogate.frontend.circuits.formats import Quantised
+from neurogate.frontend.circuits.floating import Trace, record, run
+from neurogate.frontend.circuits.integer import Quantised
+from neurogate.frontend.circuits.layers import Circuit
 from neurogate.frontend.circuits.linear import Linearised
 from neurogate.frontend.circuits.ranges import output_range, span, steep_span
-from neurogate.frontend.circuits.real import RealCircuit, Trace
 from neurogate.golden.formats import Reals
-from neurogate.golden.groups import Dynamics
 from neurogate.golden.nodes import Delay
 
 _TIME_CONSTANTS = 8  # after which less than 0.04% of a step is left
@@ -37,35 +37,36 @@ class Difference:
 class Trial:
     """Steps, noise and tones, each as long as the circuit remembers, and then as long a silence."""
 
-    def __init__(self, real: RealCircuit, linearised: Linearised) -> None:
-        self.real = real = _with_short_delays(real)
-        hold = _TIME_CONSTANTS * linearised.time_constant + sum(each.delay for each in real.layers)
+    def __init__(self, circuit: Circuit, linearised: Linearised) -> None:
+        self.circuit = circuit = _with_short_delays(circuit)
+        layers = circuit.layers
+        hold = _TIME_CONSTANTS * linearised.time_constant + sum(each.delay for each in layers)
         # The poles of a loop through a product move with its factors.
-        if linearised.undamped or (real.fed_back and any(each.products for each in real.layers)):
+        if linearised.undamped or (circuit.fed_back and any(each.products for each in layers)):
             hold = max(hold, _UNDAMPED_HOLD)
         affordable = min(
-            _LAYER_STEPS // len(real.layers),
-            _MULTIPLICATIONS // (_RUNS * (1 + sum(layer.weights.size for layer in real.layers))),
-            _VALUES // (_RUNS * len(real.owners)),
+            _LAYER_STEPS // len(layers),
+            _MULTIPLICATIONS // (_RUNS * (1 + sum(layer.weights.size for layer in layers))),
+            _VALUES // (_RUNS * len(circuit.owners)),
         )
         self.cut_short = 2 * hold > affordable
         hold = min(max(math.ceil(hold), _SHORTEST_HOLD), max(affordable // 2, 8))
-        self._inputs = _stimuli(real, hold, float(np.angle(linearised.poles[0])))
-        if not real.has_state:
-            self._inputs = self._inputs.reshape(1, -1, real.input_size)
-        self.reference = real.run(self._inputs)
+        self._inputs = _stimuli(circuit, hold, float(np.angle(linearised.poles[0])))
+        if not circuit.has_state:
+            self._inputs = self._inputs.reshape(1, -1, circuit.input_size)
+        self.reference = run(circuit, self._inputs)
 
     def _compared(self, trace: Trace, index: int) -> Reals:
         """A discrete neuron is judged by its state, as any error at all can flip its output."""
-        values = trace.states if self.real.layers[index].discrete else trace.outputs
-        return values[..., self.real.places[index]]
+        values = trace.states if self.circuit.layers[index].discrete else trace.outputs
+        return values[..., self.circuit.places[index]]
 
     @cached_property
     def _spans(self) -> dict[int, float]:
         return {
             index: steep_span(layer) if layer.discrete else span(output_range(layer))
-            for index, layer in enumerate(self.real.layers)
-            if layer.discrete or index in self.real.outputs
+            for index, layer in enumerate(self.circuit.layers)
+            if layer.discrete or index in self.circuit.outputs
         }
 
     @cached_property
@@ -75,19 +76,19 @@ class Trial:
         for index, whole in self._spans.items():
             values = self._compared(self.reference, index)[:, 1:]
             swing = max(float(values.max()), 0) - min(float(values.min()), 0)
-            if swing > whole * 2.0**-40 and not self.real.layers[index].activation.smooth:
+            if swing > whole * 2.0**-40 and not self.circuit.layers[index].activation.smooth:
                 swings[index] = min(swing, whole)
         return swings
 
-    def compare(self, circuit: Quantised, cut: Collection[int] = ()) -> Difference:
+    def compare(self, design: Quantised, cut: Collection[int] = ()) -> Difference:
         """Loops through `cut` layers are cut."""
-        found, wanted = self._run(circuit), self.reference
-        if cut or any(layer.discrete for layer in self.real.layers):
-            wanted = self.real.run(self._inputs, found, cut)
+        found, wanted = self._run(design), self.reference
+        if cut or any(layer.discrete for layer in self.circuit.layers):
+            wanted = run(self.circuit, self._inputs, found, cut)
         errors, squares, of_swing = {}, [], 0.0
-        tables = any(layer.activation.smooth for layer in self.real.layers)
+        tables = any(layer.activation.smooth for layer in self.circuit.layers)
         for index, swing in self.swings.items():
-            layer = self.real.layers[index]
+            layer = self.circuit.layers[index]
             gaps = np.abs(self._compared(found, index) - self._compared(wanted, index))
             # A sum's worst case can be so far above its real values that it would hide anything.
             # Only tables, which cannot be widened, are given that room.
@@ -98,38 +99,34 @@ class Trial:
         worst = max(errors, key=errors.__getitem__)
         return Difference(errors[worst], math.sqrt(np.concatenate(squares).mean()), worst, of_swing)
 
-    def _run(self, circuit: Quantised) -> Trace:
+    def _run(self, design: Quantised) -> Trace:
         nodes = [
             replace(node, steps=min(node.steps, _LONGEST_DELAY))
             if isinstance(node, Delay)
             else node
-            for node in circuit.graph.nodes
+            for node in design.graph.nodes
         ]
-        runner = replace(circuit.graph, nodes=tuple(nodes)).start()
+        runner = replace(design.graph, nodes=tuple(nodes)).start()
         steps, runs, size = self._inputs.shape
-        codes = circuit.graph.encode(self._inputs.reshape(-1, size))[0].reshape(steps, runs, size)
-        states, outputs = np.zeros((2, steps, runs, len(self.real.owners)))
-        for now, samples in enumerate(codes):
-            tensors = runner.step(samples)
-            for (state, output), place in zip(circuit.tensors, self.real.places, strict=True):
-                states[now, :, place], outputs[now, :, place] = tensors[state], tensors[output]
-        for group, place in zip(circuit.groups, self.real.places, strict=True):
-            states[..., place] *= group.state.format.scale
-            outputs[..., place] = outputs[..., place] * group.output.scale + group.offset
-        return Trace(states, outputs)
+        codes = design.graph.encode(self._inputs.reshape(-1, size))[0].reshape(steps, runs, size)
+        trace = record(runner.step, codes, design.tensors, len(self.circuit.owners))
+        for place, layer in zip(self.circuit.places, design.layers, strict=True):
+            trace.states[..., place] *= layer.state.format.scale
+            trace.outputs[..., place] *= layer.output.scale
+            trace.outputs[..., place] += layer.offset
+        return trace
 
 
-def _with_short_delays(real: RealCircuit) -> RealCircuit:
+def _with_short_delays(circuit: Circuit) -> Circuit:
     """A delay rounds nothing, and a very long one would leave all that follows it untried."""
-    longest = Dynamics("delay", _LONGEST_DELAY * real.step)
-    layers = (replace(x, dynamics=longest) if x.delay > _LONGEST_DELAY else x for x in real.layers)
-    return replace(real, layers=tuple(layers))
+    layers = (replace(x, delay=min(x.delay, _LONGEST_DELAY)) for x in circuit.layers)
+    return replace(circuit, layers=tuple(layers))
 
 
-def _stimuli(real: RealCircuit, hold: int, resonance: float) -> Reals:
+def _stimuli(circuit: Circuit, hold: int, resonance: float) -> Reals:
     """By step, run and input. The first run is a tone at the `resonance`, in radians a step."""
-    rng, (low, high) = np.random.default_rng(0), real.input_range
-    shape = hold, real.input_size
+    rng, (low, high) = np.random.default_rng(0), circuit.input_range
+    shape = hold, circuit.input_size
 
     def noise(period: int = 1) -> Reals:
         return rng.uniform(low, high, shape)[np.arange(hold) // period]
@@ -144,7 +141,7 @@ def _stimuli(real: RealCircuit, hold: int, resonance: float) -> Reals:
         for centre, shrink in ((rest, 8), (middle, 64), (rest, 1024))
         for period in (1, hold)
     ]
-    inputs = np.full((2 * hold, _RUNS, real.input_size), rest)
-    for run, values in enumerate([tone, *steps, *noises, *small]):
-        inputs[:hold, run] = values
+    inputs = np.full((2 * hold, _RUNS, circuit.input_size), rest)
+    for column, values in enumerate([tone, *steps, *noises, *small]):
+        inputs[:hold, column] = values
     return inputs

@@ -13,11 +13,11 @@ from neurogate.common.toml_files import read_toml
 from neurogate.frontend.circuits.choose import choose_formats
 from neurogate.frontend.circuits.description_sections import Section, suggest
 from neurogate.frontend.circuits.formats import DEFAULT_BITS, MAX_SIGNAL_BITS
-from neurogate.frontend.circuits.real import RealCircuit, RealLayer
+from neurogate.frontend.circuits.layers import Circuit, Layer
 from neurogate.golden.activations import ACTIVATIONS, PARAMETER_NAMES, Activation
 from neurogate.golden.graph import Graph
-from neurogate.golden.groups import DYNAMICS, Dynamics
 from neurogate.golden.nodes import MAX_DELAYED_VALUES
+from neurogate.golden.wiring import DYNAMICS, Dynamics
 
 MAX_SIGNALS = 4096
 MAX_FILE_KIB = 2**14
@@ -55,7 +55,7 @@ def describe_circuit(description: Mapping[str, Any]) -> tuple[Graph, dict[str, A
             raise table.error("size", f"inputs and neurons together are limited to {MAX_SIGNALS}")
     step = top.positive("step") if "step" in top else None
     return choose_formats(
-        RealCircuit(
+        Circuit(
             input_size=len(signals["input"]),
             input_range=inputs.interval("range"),
             input_names=_input_names(inputs, len(signals["input"])),
@@ -106,7 +106,7 @@ def _outputs(top: Section, names: list[str]) -> tuple[int, ...]:
     return tuple(names.index(name) for name in chosen)
 
 
-def _layer(name: str, table: Section, signals: dict[str, range], step: float | None) -> RealLayer:
+def _layer(name: str, table: Section, signals: dict[str, range], step: float | None) -> Layer:
     size = len(signals[name])
     per_neuron = f"a list of {size}, one number per neuron"
     terms: list[tuple[int, ...]] = []
@@ -127,15 +127,18 @@ def _layer(name: str, table: Section, signals: dict[str, range], step: float | N
     stochastic = table.values.get("stochastic", False)
     if not isinstance(stochastic, bool):
         raise table.error("stochastic", f"must be true or false, not {stochastic!r}")
-    return RealLayer(
+    dynamics = _dynamics(table, size, step)
+    kind, time, step = dynamics.kind, dynamics.time, step or 1.0
+    return Layer(
         name=name,
         terms=tuple(terms),
         weights=np.hstack(columns),
         biases=table.numbers("bias", (size,), per_neuron) if "bias" in table else np.zeros(size),
-        dynamics=_dynamics(table, size, step),
+        dynamics=dynamics,
         activation=_activation(table, stochastic),
         stochastic=stochastic,
-        step=step or 1.0,
+        pace=-math.expm1(-step / time) if kind == "lag" else step if kind == "integrator" else 1.0,
+        delay=round(time / step) if kind == "delay" else 0,
         range=table.interval("range") if "range" in table else (-math.inf, math.inf),
         stated="range" in table,
     )

@@ -5,23 +5,20 @@ Every scale is a power of two, so values such as 0, 1 and 0.5 stay exact and cos
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import accumulate, count
+from dataclasses import replace
 
 import numpy as np
 
 from neurogate.common.errors import InputError
+from neurogate.frontend.circuits.integer import LayerGrids, Quantised, on_grids
+from neurogate.frontend.circuits.layers import Circuit, Interval, Layer
 from neurogate.frontend.circuits.linear import Gains, steepest
 from neurogate.frontend.circuits.ranges import grid, signal_peaks, span, steep_span, without_offsets
-from neurogate.frontend.circuits.real import Interval, RealCircuit, RealLayer
-from neurogate.frontend.circuits.sums import BIT, Placed, connect, dyadic, too_wide
+from neurogate.frontend.circuits.sums import BIT, dyadic, too_wide
+from neurogate.frontend.quantise.grids import Grid
 from neurogate.golden.activations import Activation
-from neurogate.golden.design import Column
 from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Coding, Format, Reals
-from neurogate.golden.graph import Graph
-from neurogate.golden.groups import Group, circuit_graph
 from neurogate.golden.narrowing import Narrowing
-from neurogate.golden.noise import noise
 from neurogate.golden.tables import Table
 
 DEFAULT_BITS = 14
@@ -32,89 +29,55 @@ _WIDEST_STATE = 53  # floating point, which it is to follow, holds no more
 _LOOP_GAIN = 16  # the least that an error is taken to grow in a feedback loop or an integrator
 
 
-@dataclass(frozen=True, eq=False)
-class Quantised:
-    graph: Graph
-    groups: list[Group]
-    """Of each layer."""
-    tensors: list[tuple[int, int]]
-    """Each layer's state and outputs."""
-
-
-def quantise(real: RealCircuit, gains: Gains, allowance: float, extra_bits: int) -> Quantised:
+def quantise(circuit: Circuit, gains: Gains, allowance: float, extra_bits: int) -> Quantised:
     """No rounding, times its gain, exceeds the `allowance`; `extra_bits` come on top of that."""
-    real, offsets = without_offsets(real)
-    peaks, least = signal_peaks(real), _least_precisions(real) / 2**extra_bits
+    circuit, offsets = without_offsets(circuit)
+    peaks, least = signal_peaks(circuit), _least_precisions(circuit) / 2**extra_bits
     allowance /= 2**extra_bits
-    rises = [span(real.input_range), *(steep_span(x) * abs(steepest(x)) for x in real.layers)]
+    rises = [span(circuit.input_range), *(steep_span(x) * abs(steepest(x)) for x in circuit.layers)]
     shares = np.fmin(least, allowance / (gains.signals * rises))
 
-    def circuit(most_bits: int) -> Quantised:
+    def attempt(most_bits: int) -> Quantised:
         finest = 2.0**-most_bits
         tolerances = [
             min(
                 _sum_tolerance(layer, max(share, finest), peaks),
                 max(allowance / gain, span(layer.range) * finest) / layer.pace,
             )
-            for layer, share, gain in zip(real.layers, least[1:], gains.states, strict=True)
+            for layer, share, gain in zip(circuit.layers, least[1:], gains.states, strict=True)
         ]
-        return _circuit(real, offsets, np.maximum(shares, finest).tolist(), tolerances)
+        return _quantised(circuit, offsets, np.maximum(shares, finest).tolist(), tolerances)
 
     # The margins on `bits` give way before a product or a sum overflows.
-    for most_bits in range(_WIDEST_STATE - 3, real.bits, -2):
+    for most_bits in range(_WIDEST_STATE - 3, circuit.bits, -2):
         with suppress(InputError):
-            return circuit(most_bits)
-    return circuit(real.bits)
+            return attempt(most_bits)
+    return attempt(circuit.bits)
 
 
-def _circuit(
-    real: RealCircuit, offsets: list[float], shares: list[float], tolerances: list[float]
+def _quantised(
+    circuit: Circuit, offsets: list[float], shares: list[float], tolerances: list[float]
 ) -> Quantised:
     """`offsets` and `shares` begin with the input's; `tolerances` are those of the layers' sums."""
-    shells = []
-    for index, (layer, place) in enumerate(zip(real.layers, real.places, strict=True)):
-        share, tolerance = shares[index + 1], tolerances[index]
-        signals = np.arange(place.start, place.stop)
-        group = replace(_shell(layer, share, tolerance, real.bits), offset=offsets[index + 1])
-        if layer.stochastic:
-            seeds = noise(real.seed, 0, signals).astype(np.int64)
-            group = replace(group, seeds=np.maximum(seeds, 1))
-        shells.append(Placed(group, tuple(signals.tolist())))
-    input = _limits(real.input_range, grid(span(real.input_range) * shares[0])).format
-    owned = [input, *(shell.group.output for shell in shells)]
-    formats, spare = [owned[owner] for owner in real.owners], count(len(real.owners))
-    connected = [
-        connect(shell, layer, tolerance, formats, spare)
-        for shell, layer, tolerance in zip(shells, real.layers, tolerances, strict=True)
-    ]
-    places = [end - 1 for end in accumulate(map(len, connected))]
-    groups = _renumbered([each for layer in connected for each in layer], real.input_size)
-    graph, tensors = circuit_graph(
-        input=Coding(
-            input, np.full(real.input_size, input.scale), np.full(real.input_size, offsets[0])
-        ),
-        groups=groups,
-        outputs=tuple(places[index] for index in real.outputs),
-        step=real.step,
-        columns=tuple(map(Column, real.input_names)),
-    )
-    return Quantised(graph, [groups[k] for k in places], [tensors[k] for k in places])
-
-
-def _renumbered(placed: list[Placed], inputs: int) -> tuple[Group, ...]:
-    """The groups, reading signals by their order."""
-    order = [*range(inputs), *(signal for each in placed for signal in each.signals)]
-    number = np.argsort(order).tolist().__getitem__
-    return tuple(
-        replace(
-            group,
-            reads=tuple(map(number, group.reads)),
-            products=tuple(
-                replace(p, factors=tuple(map(number, p.factors))) for p in group.products
-            ),
+    input = _limits(circuit.input_range, grid(span(circuit.input_range) * shares[0])).format
+    layers, grids = [], []
+    for layer, share, tolerance, offset in zip(
+        circuit.layers, shares[1:], tolerances, offsets[1:], strict=True
+    ):
+        state = _state(layer, share, tolerance, circuit.bits)
+        if layer.dynamics.kind == "lag":
+            # The weights use the rounded pace too, so the final value stays exact.
+            whole = (state.high - state.low + 1) * state.format.scale
+            code, shift = dyadic(layer.pace, tolerance / whole / 2)
+            layer = replace(layer, pace=code / 2**shift)
+        layers.append(layer)
+        own, gain = _activation(layer, state.format, share)
+        output = (
+            BIT if layer.stochastic else own.table.output if own.table else own.narrowing.format
         )
-        for group in (each.group for each in placed)
-    )
+        grids.append(LayerGrids(state, own, gain, output, offset, tolerance * layer.pace))
+    coding = Coding(input, *np.full((circuit.input_size, 2), [input.scale, offsets[0]]).T)
+    return on_grids(replace(circuit, layers=tuple(layers)), coding, grids)
 
 
 def _limits(interval: Interval, scale: float) -> Narrowing:
@@ -122,31 +85,31 @@ def _limits(interval: Interval, scale: float) -> Narrowing:
     return Narrowing(Format.holding(min(low, 0), high, scale), low, high)
 
 
-def _term_peaks(layer: RealLayer, peaks: Reals) -> Reals:
+def _term_peaks(layer: Layer, peaks: Reals) -> Reals:
     """The most that each term adds to each sum."""
     return np.abs(layer.weights) * layer.term_values(peaks)
 
 
-def _least_precisions(real: RealCircuit) -> Reals:
+def _least_precisions(circuit: Circuit) -> Reals:
     """The step of the input and of each layer, as a share of its range.
 
     A signal gets more bits where later weights magnify its rounding.
     """
-    peaks, gains = signal_peaks(real), np.ones(len(real.layers) + 1)
-    gains[[index + 1 for index in real.fed_back]] = _LOOP_GAIN
-    for owner, layer in reversed(list(enumerate(real.layers, 1))):
+    peaks, gains = signal_peaks(circuit), np.ones(len(circuit.layers) + 1)
+    gains[[index + 1 for index in circuit.fed_back]] = _LOOP_GAIN
+    for owner, layer in reversed(list(enumerate(circuit.layers, 1))):
         terms = _term_peaks(layer, peaks) / steep_span(layer)
-        sources = [set(real.owners[list(term)].tolist()) for term in layer.terms]
+        sources = [set(circuit.owners[list(term)].tolist()) for term in layer.terms]
         for source in set().union(*sources).intersection(range(owner)):
             columns = [k for k, owners in enumerate(sources) if source in owners]
             gain = 2 * float(np.linalg.norm(terms[:, columns], axis=1).max())
             if layer.dynamics.kind == "integrator":
                 gain = max(gain, _LOOP_GAIN / gains[owner])
             gains[source] = max(gains[source], gain * gains[owner])
-    return np.maximum(2.0**-real.bits / gains, 2.0**-MAX_SIGNAL_BITS)
+    return np.maximum(2.0**-circuit.bits / gains, 2.0**-MAX_SIGNAL_BITS)
 
 
-def _sum_tolerance(layer: RealLayer, share: float, peaks: Reals) -> float:
+def _sum_tolerance(layer: Layer, share: float, peaks: Reals) -> float:
     """The error that the layer's weighted sum may have."""
     if layer.dynamics.kind != "integrator":
         return steep_span(layer) * share
@@ -154,52 +117,32 @@ def _sum_tolerance(layer: RealLayer, share: float, peaks: Reals) -> float:
     return min(span(layer.range), float(strongest) or math.inf) * share / _LOOP_GAIN
 
 
-def _shell(layer: RealLayer, share: float, tolerance: float, bits: int) -> Group:
-    """The group without its connections."""
-    resolution, (low, high) = steep_span(layer) * share, layer.range
+def _state(layer: Layer, share: float, tolerance: float, bits: int) -> Narrowing:
+    low, high = layer.range
     # A state this fine moves for any sum that is off by the tolerance, however slow it is.
-    finest = min(resolution, tolerance * layer.pace)
+    finest = min(steep_span(layer) * share, tolerance * layer.pace)
     if not max(-low, high) < finest * 2**_WIDEST_STATE:
         raise too_wide(layer.name)
     # Rounding can take a sum past its worst case, and that is no saturation.
     slack = 0 if layer.stated else (high - low) * 2.0 ** (4 - bits)
-    limits = _limits((low - slack, high + slack), grid(finest))
-    group = Group(
-        name=layer.name,
-        reads=(),
-        weights=np.zeros((layer.size, 0), np.int64),
-        biases=np.zeros(layer.size, np.int64),
-        shift=0,
-        state=limits,
-        narrowing=limits,
-        delay=layer.delay,
-        dynamics=layer.dynamics,
-        activation=layer.activation,
-    )
-    return _activate(group, layer, grid(resolution), share)
+    return _limits((low - slack, high + slack), grid(finest))
 
 
-def _activate(group: Group, layer: RealLayer, step: float, share: float) -> Group:
-    """Set how a state becomes an output; `step` is how finely the state counts for that."""
-    activation, fine = layer.activation, group.state.format.scale
+def _activation(layer: Layer, state: Format, share: float) -> tuple[Grid, int]:
+    """The grid that a state times the gain is narrowed to, with steps in that product's codes."""
+    activation, step = layer.activation, grid(steep_span(layer) * share)
     if activation.kind in ("threshold", "bipolar"):
         table = Table.of(activation, BIT, Format(2)) if activation.kind == "bipolar" else None
-        return replace(group, narrowing=Narrowing.to(BIT), table=table)
+        return Grid(Narrowing.to(BIT), 1, table=table), 1
     if activation.smooth:
         table = _table(activation, layer.range, step, share)
-        shift = round(math.log2(table.input.scale / fine))
-        return replace(group, narrowing=Narrowing.to(table.input), output_shift=shift, table=table)
+        return Grid(Narrowing.to(table.input), table.input.scale / state.scale, table=table), 1
     alpha = activation.parameter if activation.kind == "linear" else 1.0
     size = grid(abs(alpha) or 1.0)
-    least_share = 2.0 ** (group.state.format.bits + 3 - MAX_SUM_BITS)
-    gain, gain_shift = dyadic(alpha / size, max(share, least_share))
+    gain, shift = dyadic(alpha / size, max(share, 2.0 ** (state.bits + 3 - MAX_SUM_BITS)))
     ends = activation(np.array([*layer.range, 0.0]))
-    return replace(
-        group,
-        narrowing=_limits((ends.min(), ends.max()), step * size),
-        output_shift=round(math.log2(step / fine)) + gain_shift,
-        gain=gain,
-    )
+    limits = _limits((ends.min(), ends.max()), step * size)
+    return Grid(limits, step / state.scale * 2**shift), gain
 
 
 def _table(activation: Activation, state: Interval, step: float, share: float) -> Table:

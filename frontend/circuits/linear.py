@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from neurogate.frontend.circuits.floating import Trace
+from neurogate.frontend.circuits.layers import Circuit, Layer
 from neurogate.frontend.circuits.ranges import signal_peaks
-from neurogate.frontend.circuits.real import RealCircuit, RealLayer, Trace
 from neurogate.golden.formats import Codes, Reals
 
 HORIZON = 2**14
@@ -31,7 +32,7 @@ class Gains:
     states: Reals
 
 
-def steepest(layer: RealLayer) -> float:
+def steepest(layer: Layer) -> float:
     """The slope of its activation. A discrete neuron passes no small error on."""
     kind, parameter = layer.activation.kind, layer.activation.parameter
     if layer.discrete:
@@ -41,7 +42,7 @@ def steepest(layer: RealLayer) -> float:
     return {"linear": parameter, "sigmoid": 0.25, "symmetric-sigmoid": 0.5}.get(kind, 1.0)
 
 
-def _slopes(layer: RealLayer, states: Reals) -> Reals:
+def _slopes(layer: Layer, states: Reals) -> Reals:
     if layer.discrete or layer.activation.kind == "linear":
         return np.full(layer.size, steepest(layer))
     nudge = 1e-6 / steepest(layer)
@@ -49,13 +50,13 @@ def _slopes(layer: RealLayer, states: Reals) -> Reals:
     return np.round(rise / 2e-6, 4) * steepest(layer)
 
 
-def _loops(real: RealCircuit) -> Iterator[range]:
+def _loops(circuit: Circuit) -> Iterator[range]:
     """Runs of layers, such that every loop lies within one."""
     first = last = 0
-    for index, layer in enumerate(real.layers):
-        last = max(last, index, int(real.owners[layer.signals].max(initial=0)) - 1)
+    for index, layer in enumerate(circuit.layers):
+        last = max(last, index, int(circuit.owners[layer.signals].max(initial=0)) - 1)
         if index == last:
-            if layer.keep or index in real.fed_back:
+            if layer.keep or index in circuit.fed_back:
                 yield range(first, last + 1)
             first = index + 1
 
@@ -64,36 +65,36 @@ def _loops(real: RealCircuit) -> Iterator[range]:
 class Linearised:
     """Around the `states` and `outputs` of one step, or else where everything is steepest."""
 
-    real: RealCircuit
+    circuit: Circuit
     states: Reals | None = None
     outputs: Reals | None = None
 
     def _per_signal(self, of_input: float, of_layers: list[float]) -> NDArray:
-        return np.array([of_input, *of_layers])[self.real.owners]
+        return np.array([of_input, *of_layers])[self.circuit.owners]
 
     @cached_property
     def _slopes(self) -> Reals:
-        real = self.real
+        circuit = self.circuit
         if self.states is None:
-            return self._per_signal(1.0, list(map(steepest, real.layers)))
-        pairs = zip(real.layers, real.places, strict=True)
+            return self._per_signal(1.0, list(map(steepest, circuit.layers)))
+        pairs = zip(circuit.layers, circuit.places, strict=True)
         slopes = [_slopes(layer, self.states[place]) for layer, place in pairs]
-        return np.concatenate([np.ones(real.input_size), *slopes])
+        return np.concatenate([np.ones(circuit.input_size), *slopes])
 
     @cached_property
     def _factors(self) -> Reals:
-        return signal_peaks(self.real) if self.outputs is None else self.outputs
+        return signal_peaks(self.circuit) if self.outputs is None else self.outputs
 
     @cached_property
     def _delays(self) -> Codes:
-        return self._per_signal(0, [layer.delay for layer in self.real.layers])
+        return self._per_signal(0, [layer.delay for layer in self.circuit.layers])
 
     def _rows(self, layers: range) -> tuple[Reals, Codes, Reals]:
         """For each neuron: its state's derivative by each signal, that signal's age, its keep."""
-        real, derivatives, ages, keeps = self.real, [], [], []
+        circuit, derivatives, ages, keeps = self.circuit, [], [], []
         at, delays = self._factors, self._delays
         for index in layers:
-            layer, place = real.layers[index], real.places[index]
+            layer, place = circuit.layers[index], circuit.places[index]
             rows = np.zeros((layer.size, len(at)))
             rows[:, layer.reads] = layer.weights[:, : len(layer.reads)]
             for column, factors in enumerate(layer.products, len(layer.reads)):
@@ -109,7 +110,7 @@ class Linearised:
 
     def poles_of(self, loop: range) -> Poles | None:
         """None if the loop is too large to tell."""
-        own = slice(self.real.places[loop[0]].start, self.real.places[loop[-1]].stop)
+        own = slice(self.circuit.places[loop[0]].start, self.circuit.places[loop[-1]].stop)
         size = own.stop - own.start
         if size > _MOST_STATES:
             return None
@@ -133,7 +134,7 @@ class Linearised:
     @cached_property
     def poles(self) -> Poles:
         """The nearest to the unit circle first. A loop too large to tell counts as undamped."""
-        found = [self.poles_of(loop) for loop in _loops(self.real)]
+        found = [self.poles_of(loop) for loop in _loops(self.circuit)]
         poles = np.concatenate([[0j], *([1] if each is None else each for each in found)])
         poles = poles[np.imag(poles) >= 0]
         return poles[np.argsort(np.abs(np.abs(poles) - 1))]
@@ -145,7 +146,7 @@ class Linearised:
     @property
     def time_constant(self) -> float:
         """In steps, of the slowest pole or lag that dies away or grows."""
-        lags = [layer.pace for layer in self.real.layers if layer.dynamics.kind == "lag"]
+        lags = [layer.pace for layer in self.circuit.layers if layer.dynamics.kind == "lag"]
         rates = np.abs(np.abs(self.poles) - 1)
         return 1 / min([1.0, *lags, *rates[rates > _UNDAMPED]])
 
@@ -154,18 +155,18 @@ class Linearised:
 
         Gains are the largest at the poles' own frequencies, and zero in a very large circuit.
         """
-        real, first = self.real, self.real.input_size
-        signals, states = np.zeros((2, len(real.layers) + 1))
-        if len(real.owners) - first > _MOST_STATES:
+        circuit, first = self.circuit, self.circuit.input_size
+        signals, states = np.zeros((2, len(circuit.layers) + 1))
+        if len(circuit.owners) - first > _MOST_STATES:
             return Gains(signals, states[1:])
-        derivatives, ages, keeps = self._rows(range(len(real.layers)))
-        worth = np.zeros(len(real.owners))
+        derivatives, ages, keeps = self._rows(range(len(circuit.layers)))
+        worth = np.zeros(len(circuit.owners))
         for index, size in sizes.items():
-            layer = real.layers[index]
-            worth[real.places[index]] = (1 if layer.discrete else steepest(layer)) / size
+            layer = circuit.layers[index]
+            worth[circuit.places[index]] = (1 if layer.discrete else steepest(layer)) / size
             signals[index + 1] = (not layer.discrete) / size
         watched = np.diag(worth[first:])[worth[first:] != 0]
-        starts = [0, *(place.start for place in real.places)]
+        starts = [0, *(place.start for place in circuit.places)]
 
         def by_owner(responses: Poles) -> Reals:
             power = np.add.reduceat(np.abs(responses) ** 2, starts, axis=1)
@@ -182,20 +183,22 @@ class Linearised:
         return Gains(signals, states[1:])
 
 
-def unstable_layers(real: RealCircuit, trace: Trace) -> set[int]:
+def unstable_layers(circuit: Circuit, trace: Trace) -> set[int]:
     """Those in loops that magnify an error without end, somewhere along the runs."""
-    rng, count = np.random.default_rng(0), min(_OPERATING_POINTS, 2**12 // len(real.owners))
+    rng, count = np.random.default_rng(0), min(_OPERATING_POINTS, 2**12 // len(circuit.owners))
     moments = rng.integers(trace.states.shape[:2], size=(count, 2)).tolist()
-    at_rest = np.zeros(len(real.owners))
-    points = [Linearised(real, at_rest, at_rest)]
-    points += [Linearised(real, trace.states[t, run], trace.outputs[t, run]) for t, run in moments]
+    at_rest = np.zeros(len(circuit.owners))
+    points = [Linearised(circuit, at_rest, at_rest)]
+    points += [
+        Linearised(circuit, trace.states[t, run], trace.outputs[t, run]) for t, run in moments
+    ]
 
     def unstable(loop: range) -> bool:
-        layers = real.layers[loop.start : loop.stop]
+        layers = circuit.layers[loop.start : loop.stop]
         nonlinear = any(layer.products or layer.activation.kind != "linear" for layer in layers)
         return any(
             nonlinear if poles is None else np.abs(poles).max() > 1 + 1 / HORIZON
             for poles in (point.poles_of(loop) for point in points)
         )
 
-    return {index for loop in _loops(real) if unstable(loop) for index in loop}
+    return {index for loop in _loops(circuit) if unstable(loop) for index in loop}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.circuits.real import Interval, RealCircuit, RealLayer
+from neurogate.frontend.circuits.layers import Circuit, Interval, Layer
 from neurogate.golden.formats import Reals
 
 _LEAST_SPAN = 2.0**-40  # of a range's distance from zero; floating point blurs a narrower one
@@ -21,7 +21,7 @@ def grid(step: float) -> float:
     return 2.0 ** math.floor(math.log2(step))
 
 
-def output_range(layer: RealLayer) -> Interval:
+def output_range(layer: Layer) -> Interval:
     if layer.discrete:
         return -1.0 if layer.activation.kind == "bipolar" else 0.0, 1.0
     nearest_zero = 0.0 if layer.delay else np.clip(0.0, *layer.range)
@@ -31,11 +31,13 @@ def output_range(layer: RealLayer) -> Interval:
     return (low, high) if low < high else (low, low + 1)
 
 
-def signal_peaks(real: RealCircuit) -> Reals:
-    return np.abs([real.input_range, *map(output_range, real.layers)]).max(axis=1)[real.owners]
+def signal_peaks(circuit: Circuit) -> Reals:
+    return np.abs([circuit.input_range, *map(output_range, circuit.layers)]).max(axis=1)[
+        circuit.owners
+    ]
 
 
-def steep_span(layer: RealLayer) -> float:
+def steep_span(layer: Layer) -> float:
     """The span of states within which an error counts: less than all if the activation is steep."""
     kind, parameter, top = layer.activation.kind, layer.activation.parameter, layer.range[1]
     rise = {"sigmoid": 4, "symmetric-sigmoid": 4, "tanh": 2, "gaussian": parameter}
@@ -43,16 +45,16 @@ def steep_span(layer: RealLayer) -> float:
     return min(span(layer.range), rise.get(kind, math.inf))
 
 
-def with_ranges(real: RealCircuit) -> RealCircuit:
+def with_ranges(circuit: Circuit) -> Circuit:
     """Give each layer that states no range the worst case of its sum."""
-    layers, movable = list(real.layers), _movable(real)
-    ends = np.array([real.input_range, *map(output_range, layers)])
+    layers, movable = list(circuit.layers), _movable(circuit)
+    ends = np.array([circuit.input_range, *map(output_range, layers)])
     for index, layer in enumerate(layers):
         if layer.stated:
             continue
-        for source in real.fed_back:  # last outputs start at zero
+        for source in circuit.fed_back:  # last outputs start at zero
             ends[source + 1] = min(ends[source + 1, 0], 0), max(ends[source + 1, 1], 0)
-        low, high = _sum_range(layer, ends[real.owners])
+        low, high = _sum_range(layer, ends[circuit.owners])
         if layer.dynamics.kind == "integrator" or not math.isfinite(high - low):
             raise InputError(
                 f"layer '{layer.name}', key 'range': it is missing, and nothing else bounds "
@@ -62,10 +64,10 @@ def with_ranges(real: RealCircuit) -> RealCircuit:
             low, high = min(low, 0.0), max(high, 0.0)
         layers[index] = replace(layer, range=(low, high) if low < high else (-1.0, 1.0))
         ends[index + 1] = output_range(layers[index])
-    return replace(real, layers=tuple(layers))
+    return replace(circuit, layers=tuple(layers))
 
 
-def _sum_range(layer: RealLayer, ends: Reals) -> Interval:
+def _sum_range(layer: Layer, ends: Reals) -> Interval:
     """`ends` holds the lowest and the highest value of each signal."""
     terms = list(ends[layer.reads])
     with np.errstate(invalid="ignore", over="ignore"):
@@ -82,31 +84,34 @@ def _sum_range(layer: RealLayer, ends: Reals) -> Interval:
     return float(low.min()), float(high.max())
 
 
-def _movable(real: RealCircuit) -> list[bool]:
+def _movable(circuit: Circuit) -> list[bool]:
     """Whether biases alone can make up for an offset of the input, and of each layer.
 
     They cannot in a product, nor where a value has to start at zero.
     """
-    factors = {real.owners[s] for layer in real.layers for term in layer.products for s in term}
+    factors = {
+        circuit.owners[s] for layer in circuit.layers for term in layer.products for s in term
+    }
     plain = [
-        layer.activation.kind == "linear" and not (layer.keep or layer.delay or k in real.fed_back)
-        for k, layer in enumerate(real.layers)
+        layer.activation.kind == "linear"
+        and not (layer.keep or layer.delay or k in circuit.fed_back)
+        for k, layer in enumerate(circuit.layers)
     ]
     return [free and owner not in factors for owner, free in enumerate([True, *plain])]
 
 
-def without_offsets(real: RealCircuit) -> tuple[RealCircuit, list[float]]:
+def without_offsets(circuit: Circuit) -> tuple[Circuit, list[float]]:
     """The circuit with far ranges moved to zero, and what the input and each layer then lack."""
-    ranges = [real.input_range, *(layer.range for layer in real.layers)]
-    moves = [_offset(each) * free for each, free in zip(ranges, _movable(real), strict=True)]
+    ranges = [circuit.input_range, *(layer.range for layer in circuit.layers)]
+    moves = [_offset(each) * free for each, free in zip(ranges, _movable(circuit), strict=True)]
     moved = [(low - move, high - move) for (low, high), move in zip(ranges, moves, strict=True)]
-    offsets = np.array(moves) * [1, *(layer.activation.parameter for layer in real.layers)]
+    offsets = np.array(moves) * [1, *(layer.activation.parameter for layer in circuit.layers)]
     layers = []
-    for owner, layer in enumerate(real.layers, 1):
-        lacking = layer.weights @ layer.term_values(offsets[real.owners])
+    for owner, layer in enumerate(circuit.layers, 1):
+        lacking = layer.weights @ layer.term_values(offsets[circuit.owners])
         biases = layer.biases + lacking - moves[owner]
         layers.append(replace(layer, biases=biases, range=moved[owner]))
-    return replace(real, input_range=moved[0], layers=tuple(layers)), offsets.tolist()
+    return replace(circuit, input_range=moved[0], layers=tuple(layers)), offsets.tolist()
 
 
 def _offset(interval: Interval) -> float:
