@@ -7,7 +7,8 @@ import numpy as np
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.data.datasets import Dataset
-from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
+from neurogate.frontend.float_graph import FloatSum
+from neurogate.frontend.learning.formats import VALUE, fixed_layers, float_layer
 from neurogate.frontend.learning.fresh import with_default_rate
 from neurogate.golden.formats import Coding, Format, Reals
 from neurogate.golden.graph import Graph
@@ -27,7 +28,7 @@ def adopt(network: Graph, rule: Rule, data: Dataset) -> Learner:
     network = network.unshifted
     tensors = network.tensors(network.input.encode(data.x[:4096])[0])
     unit = first_unit = _unit(network.input.format)
-    layers: list[RealLayer] = []
+    layers: list[FloatSum] = []
     for layer, codes in zip(network.layers, tensors[1:], strict=True):
         kind = layer.activation
         if kind not in (*rule.activations, "symmetric-sigmoid"):
@@ -43,7 +44,7 @@ def adopt(network: Graph, rule: Rule, data: Dataset) -> Learner:
             narrowed = next_unit = 1 / max(int(np.abs(codes).max()), layer.output.high // 64, 1)
         per_sum: Reals = (1 if layer.gains is None else layer.gains) * narrowed / 2.0**layer.shifts
         weights: Reals = per_sum[:, np.newaxis] * layer.weights / unit
-        layers.append((weights, per_sum * layer.biases, kind))
+        layers.append(float_layer(len(layers), weights, per_sum * layer.biases, kind))
         unit = next_unit
 
     output = Coding(VALUE, network.output.steps / unit / ONE, network.output.offsets)
@@ -54,7 +55,7 @@ def adopt(network: Graph, rule: Rule, data: Dataset) -> Learner:
         changes = {"output": Coding.uniform(VALUE, output.size), "threshold": ONE // 2}
         changes["outputs"] = ()
 
-    largest = max(max(np.abs(w).max() * 2, np.abs(b).max() / 8, 1) for w, b, _ in layers)
+    largest = max(max(np.abs(x.weights).max() * 2, np.abs(x.biases).max() / 8, 1) for x in layers)
     fraction = min(12, 15 - math.ceil(math.log2(largest)))
     if fraction < 3:
         raise InputError("this design's weights are too large for the 16 bits of learning")
@@ -68,10 +69,11 @@ def _unit(format: Format) -> float:
     return 2.0 ** -(format.bits - format.signed)
 
 
-def _as_chances(layer: RealLayer, scores: Reals, centre: float | None) -> RealLayer:
+def _as_chances(layer: FloatSum, scores: Reals, centre: float | None) -> FloatSum:
     """Squared error needs outputs near their targets, so scores pass a sigmoid, which keeps their
     order. Its middle lies between the winners and the runners-up."""
     if centre is None:
         centre = float(np.sort(scores, axis=1)[:, -2:].mean())
     stretch = _SURE / max(float(np.abs(scores.max(axis=1) - centre).max()), 1e-6)
-    return layer[0] * stretch, (layer[1] - centre) * stretch, "sigmoid"
+    weights, biases = layer.weights * stretch, (layer.biases - centre) * stretch
+    return float_layer(layer.sources[0], weights, biases, "sigmoid")

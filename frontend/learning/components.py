@@ -46,7 +46,7 @@ class Spectrum:
 
     def first_astray(self, learner: Learner) -> int | None:
         """The first unit, from 1, whose output lacks the variance of its component."""
-        weights = real_layers(learner)[0][0]
+        weights = real_layers(learner).sums[1].weights
         found: Reals = np.square(self._x @ weights.T).mean(axis=0)
         wanted = self._variances[: len(found)]
         astray = np.abs(found - wanted) > _CLOSE * wanted + ONE**-2

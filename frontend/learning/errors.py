@@ -19,7 +19,7 @@ def squared_errors(learner: Learner, y: NDArray, results: Codes) -> Reals:
 def unexplained(learner: Learner, samples: NDArray[np.number]) -> float:
     """The share of the samples' power that the components found (Hebb), or the winning unit's
     weights (competitive), leave out."""
-    weights, x = real_layers(learner)[0][0], real_inputs(learner, samples)
+    weights, x = real_layers(learner).sums[1].weights, real_inputs(learner, samples)
     if learner.rule == Rule.HEBB:
         # With no deflation, all units seek the first component.
         directions = np.linalg.qr(weights.T if learner.deflates else weights[:1].T)[0]
@@ -38,13 +38,14 @@ def saturated_weights(learner: Learner) -> int:
 
 def weights_in_user_units(learner: Learner) -> tuple[Reals, Reals]:
     """A single layer's weights and biases. Those of the unsupervised rules have no unit."""
-    weights, biases, kind = real_layers(learner)[0]
+    layer = real_layers(learner).sums[1]
+    weights, biases = layer.weights, layer.biases
     coding, output = learner.input, learner.network.output
     if not learner.rule.supervised:
         return weights, biases
     weights = weights / (coding.steps * ONE)
     biases = biases - weights @ coding.offsets
-    if kind != "linear":
+    if layer.activation != "linear":
         return weights, biases
     stretch = output.steps * ONE
     return weights * stretch[:, np.newaxis], biases * stretch + output.offsets

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from neurogate.frontend.learning.formats import RealLayer
-from neurogate.golden.activations import Activation
+from neurogate.frontend.float_graph import FloatGraph
 from neurogate.golden.formats import Reals
 from neurogate.golden.learning_rules import Rule
 
@@ -17,24 +16,19 @@ _SLOPES = {
 
 
 class FloatLearner:
-    def __init__(
-        self, layers: list[RealLayer], rule: Rule, decay: bool = False, deflates: bool = False
-    ) -> None:
-        self.weights = [weights.copy() for weights, _, _ in layers]
-        self.biases = [biases.copy() for _, biases, _ in layers]
-        self._activations = [Activation(kind) for _, _, kind in layers]
-        self._rule, self._decay, self._deflates = rule, decay, deflates
+    """It moves the weights of its `network` in place."""
 
-    def values(self, x: Reals) -> list[Reals]:
-        """The inputs and each layer's outputs, for one sample or for rows of them."""
-        values = [x]
-        for w, b, activation in zip(self.weights, self.biases, self._activations, strict=True):
-            values.append(activation(values[-1] @ w.T + b))
-        return values
+    def __init__(
+        self, network: FloatGraph, rule: Rule, decay: bool = False, deflates: bool = False
+    ) -> None:
+        self._layers = [(x.weights, x.biases, _SLOPES[x.activation]) for x in network.sums.values()]
+        self._rule, self._decay, self._deflates = rule, decay, deflates
+        self.values = network.evaluator().step
+        """The inputs and each layer's outputs, for rows of samples."""
 
     def learn(self, x: Reals, target: Reals, rate: float) -> None:
-        values = self.values(x)
-        y, w = values[-1], self.weights[0]
+        values = self.values(x[np.newaxis])
+        y, w = values[-1][0], self._layers[0][0]
         if self._deflates:
             w += rate * (np.outer(y, x) - np.tril(np.outer(y, y)) @ w)
         elif self._rule == Rule.HEBB:
@@ -46,9 +40,10 @@ class FloatLearner:
             self._descend(values, target - y, rate)
 
     def _descend(self, values: list[Reals], error: Reals, rate: float) -> None:
-        for index in reversed(range(len(self.weights))):
-            delta = error * _SLOPES[self._activations[index].kind](values[index + 1])
+        for index, (weights, biases, slope) in reversed(list(enumerate(self._layers))):
+            delta = error * slope(values[index + 1][0])
             if index:
-                error = delta @ self.weights[index]
-            self.weights[index] += (rate * delta)[:, np.newaxis] * values[index]
-            self.biases[index] += rate * delta
+                error = delta @ weights
+            delta *= rate
+            weights += delta[:, np.newaxis] * values[index]
+            biases += delta

@@ -1,13 +1,16 @@
 """Between real numbers and the fixed formats of learning."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.float_graph import FloatGraph, FloatSum, Function
+from neurogate.frontend.quantise.fixed import shifted_sum
+from neurogate.frontend.quantise.grids import Grid
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Codes, Format, Reals
 from neurogate.golden.learner import Learner
@@ -18,56 +21,51 @@ from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 
 VALUE = Format(WORD.bits, scale=1 / ONE)
-RealLayer = tuple[Reals, Reals, str]
-"""Weights (a row per neuron), biases and the activation."""
 
 _TABLE_REACH = {"sigmoid": 8, "tanh": 4}
 _TABLE_OUTPUT = Format(VALUE_FRACTION + 2, scale=1 / ONE)
 
 
+def float_layer(source: int, weights: Reals, biases: Reals, kind: str) -> FloatSum:
+    layer = FloatSum.dense(source, weights, biases, f"layer {source + 1}")
+    return replace(layer, function=Function.of(Activation(kind)))
+
+
 def fixed_layers(
-    layers: Sequence[RealLayer], weight_fraction: int, *, coarse: bool = False
+    layers: Sequence[FloatSum], weight_fraction: int, *, coarse: bool = False
 ) -> tuple[Sum, ...]:
     """`coarse` tables do not interpolate: that is enough to classify, and far smaller."""
-    weight_format = Format(WORD.bits, scale=2.0**-weight_fraction)
-    sum_scale, fixed = weight_format.scale / ONE, []
-    for index, (weights, biases, kind) in enumerate(layers):
-        narrowing, table = _activation_stage(kind, sum_scale, 8 if coarse else 12)
-        layer = Sum.dense(
-            index,
-            weight_format.encode(weights),
-            weight_format,
-            biases=Format(BIAS.bits, scale=sum_scale).encode(biases),
-            shifts=np.full(len(biases), round(math.log2(narrowing.format.scale / sum_scale))),
-            narrowing=narrowing,
-            activation=kind,
-            saturates=saturating_ends(kind),
-            table=table,
-            name=f"layer {index + 1}",
-        )
-        fixed.append(layer)
+    format = Format(WORD.bits, scale=2.0**-weight_fraction)
+    unit, fixed = format.scale / ONE, []
+    for layer in layers:
+        term = replace(layer.terms[0], weights=format.encode(layer.weights), format=format)
+        biases = Format(BIAS.bits, scale=unit).encode(layer.biases)
+        grid = _grid(layer.activation, unit, 8 if coarse else 12)
+        fixed.append(shifted_sum(layer, [term], biases, unit, grid))
     return tuple(fixed)
 
 
-def _activation_stage(
-    kind: str, sum_scale: float, table_bits: int
-) -> tuple[Narrowing, Table | None]:
+def _grid(kind: str, unit: float, table_bits: int) -> Grid:
     if kind == "threshold":
-        source, rounding = Format(1, signed=False, scale=sum_scale), Rounding.CEILING
+        source, rounding = Format(1, signed=False, scale=unit), Rounding.CEILING
     elif kind in _TABLE_REACH:
         source = Format(table_bits, scale=_TABLE_REACH[kind] / 2 ** (table_bits - 1))
         rounding = Rounding.HALF_UP
     else:
-        return Narrowing(VALUE, 0 if kind == "relu" else VALUE.low, VALUE.high), None
-    return Narrowing.to(source, rounding), Table.of(Activation(kind), source, _TABLE_OUTPUT)
+        limits = Narrowing(VALUE, 0 if kind == "relu" else VALUE.low, VALUE.high)
+        return Grid(limits, VALUE.scale, saturates=saturating_ends(kind))
+    table = Table.of(Activation(kind), source, _TABLE_OUTPUT)
+    return Grid(Narrowing.to(source, rounding), source.scale, table=table)
 
 
-def real_layers(learner: Learner) -> list[RealLayer]:
+def real_layers(learner: Learner) -> FloatGraph:
+    """In the units of learning."""
     scale = 2.0**-learner.weight_fraction
-    return [
-        (layer.weights.astype(float) * scale, layer.biases * scale / ONE, layer.activation)
-        for layer in learner.network.layers
-    ]
+    nodes = tuple(
+        float_layer(k, layer.weights * scale, layer.biases * (scale / ONE), layer.activation)
+        for k, layer in enumerate(learner.network.layers)
+    )
+    return FloatGraph(learner.input.size, nodes)
 
 
 def real_inputs(learner: Learner, x: NDArray[np.number]) -> Reals:

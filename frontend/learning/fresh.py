@@ -9,7 +9,8 @@ import numpy as np
 from neurogate.common.errors import InputError
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.data.spelling import label_type
-from neurogate.frontend.learning.formats import VALUE, RealLayer, fixed_layers
+from neurogate.frontend.float_graph import FloatSum
+from neurogate.frontend.learning.formats import VALUE, fixed_layers, float_layer
 from neurogate.golden.activations import Activation
 from neurogate.golden.formats import Codes, Coding, Format, Reals
 from neurogate.golden.graph import Graph
@@ -31,16 +32,17 @@ def supervised_learner(
     outputs = len(data.labels) - (len(data.labels) == 2) if data.labels else data.y.shape[1]
     coding = _feature_coding(data.x, some)
     x = coding.encode(some)[0] / ONE
-    layers: list[RealLayer] = []
+    layers: list[FloatSum] = []
     power = max(float(np.square(x).sum(axis=1).mean()), 1e-6)
     for (fan_in, size), kind in zip(pairwise((x.shape[1], *hidden, outputs)), kinds, strict=True):
         # Hidden sums start with a spread of about 1, and the outputs near their middle.
         spread = 1 / np.sqrt(power) if len(layers) < len(hidden) else 0.2 / np.sqrt(fan_in)
         biases = rng.normal(0, 0.5 if len(layers) < len(hidden) else 0.0, size)
-        layers.append((rng.normal(0, min(spread, 2.0), (size, fan_in)), biases, kind))
+        weights = rng.normal(0, min(spread, 2.0), (size, fan_in))
+        layers.append(float_layer(len(layers), weights, biases, kind))
         power = size * 0.4
     if len(data.labels) > 2 and kinds[-1] == "sigmoid":
-        layers[-1][1][:] = -np.log(outputs - 1)  # each class starts as likely as it is rare
+        layers[-1].biases[:] = -np.log(outputs - 1)  # each class starts as likely as it is rare
     network = Graph(
         input=coding,
         nodes=fixed_layers(layers, _SUPERVISED_FRACTION, coarse=bool(data.labels)),
@@ -79,7 +81,9 @@ def unsupervised_learner(data: Dataset, rule: Rule, units: int, decay: bool, see
         coding = Coding(Format(WORD.bits - 1, False, 1 / ONE), np.full(size, step), offsets)
         weights = _spread_shares(coding.encode(some)[0] / ONE, units, rng)
         output, labels = Coding.uniform(VALUE, units), tuple(map(str, range(units)))
-    layers = fixed_layers([(weights, np.zeros(units), "linear")], _UNSUPERVISED_FRACTION)
+    layers = fixed_layers(
+        [float_layer(0, weights, np.zeros(units), "linear")], _UNSUPERVISED_FRACTION
+    )
     names = tuple(f"unit{index}" for index in range(units))
     network = Graph(
         coding,

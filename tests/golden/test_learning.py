@@ -17,6 +17,10 @@ def teach(learner, codes):
     return run.snapshot()
 
 
+def layers_of(learner):
+    return real_layers(learner).nodes
+
+
 def samples(learner, count, seed=0):
     size = learner.input.size + learner.target_count
     return np.random.default_rng(seed).integers(0, ONE // 2, (count, size))
@@ -28,15 +32,16 @@ def test_each_rule_follows_its_floating_point_form(case):
     codes, size = samples(learner, 60), learner.input.size
     if learner.rule == Rule.PERCEPTRON:
         codes[:, size:] = ONE * (codes[:, size:] > ONE // 4)
-    twin = FloatLearner(real_layers(learner), learner.rule, learner.decay, learner.deflates)
+    network = real_layers(learner)
+    twin = FloatLearner(network, learner.rule, learner.decay, learner.deflates)
     for sample in codes / ONE:
         twin.learn(sample[:size], sample[size:], learner.rate / 2**RATE_FRACTION)
-    layers = zip(real_layers(learner), real_layers(teach(learner, codes)), strict=True)
+    layers = zip(layers_of(learner), layers_of(teach(learner, codes)), strict=True)
     moved = 0
-    for index, (before, after) in enumerate(layers):
-        assert after[0] == pytest.approx(twin.weights[index], abs=2e-3)
-        assert after[1] == pytest.approx(twin.biases[index], abs=2e-3)
-        moved = max(moved, np.abs(after[0] - before[0]).max())
+    for (before, after), wanted in zip(layers, network.nodes, strict=True):
+        assert after.weights == pytest.approx(wanted.weights, abs=2e-3)
+        assert after.biases == pytest.approx(wanted.biases, abs=2e-3)
+        moved = max(moved, np.abs(after.weights - before.weights).max())
     assert moved > 8e-3
 
 
@@ -44,16 +49,17 @@ def test_back_propagation_descends_the_numerical_gradient():
     learner = random_learner(Rule.BACKPROP, (3, 5, 4, 2), ("tanh", "relu", "sigmoid"), rate=1.5)
     sample = samples(learner, 1) * 2
     x, target = sample[0, :3] / ONE, sample[0, 3:] / ONE
-    twin = FloatLearner(real_layers(learner), learner.rule)
-    for weights, after in zip(twin.weights, real_layers(teach(learner, sample)), strict=True):
+    network = real_layers(learner)
+    for layer, after in zip(network.nodes, layers_of(teach(learner, sample)), strict=True):
+        weights = layer.weights
         gradient = np.zeros_like(weights)
         for place in np.ndindex(weights.shape):
             for sign in (1, -1):
                 weights[place] += sign * 1e-6
-                gradient[place] += sign * np.square(target - twin.values(x)[-1]).sum() / 4e-6
+                gradient[place] += sign * np.square(target - network(x[None])).sum() / 4e-6
                 weights[place] -= sign * 1e-6
         assert np.abs(gradient).max() > 2e-3
-        assert after[0] - weights == pytest.approx(-1.5 * gradient, abs=4e-4)
+        assert after.weights - weights == pytest.approx(-1.5 * gradient, abs=4e-4)
 
 
 def test_updates_far_below_one_code_add_up():
@@ -73,18 +79,18 @@ def test_weights_saturate_and_never_wrap():
 
 def test_competitive_weights_sum_to_one_and_an_empty_sample_teaches_nothing():
     learner = random_learner(*CASES["competitive"])
-    assert real_layers(learner)[0][0].sum(axis=1).tolist() == [1, 1, 1]
-    learned = real_layers(teach(learner, samples(learner, 300)))[0][0]
+    assert layers_of(learner)[0].weights.sum(axis=1).tolist() == [1, 1, 1]
+    learned = layers_of(teach(learner, samples(learner, 300)))[0].weights
     assert learned.sum(axis=1) == pytest.approx(1, abs=2e-3)
     unmoved = teach(learner, np.zeros((5, 5), np.int64))
-    assert np.array_equal(real_layers(unmoved)[0][0], real_layers(learner)[0][0])
+    assert np.array_equal(layers_of(unmoved)[0].weights, layers_of(learner)[0].weights)
 
 
 def test_a_snapshot_goes_on_as_if_there_had_been_no_break():
     learner = random_learner(*CASES["deep"])
     codes = samples(learner, 20)
     whole, resumed = teach(learner, codes), teach(teach(learner, codes[:7]), codes[7:])
-    assert all(map(np.array_equal, *([w for w, *_ in real_layers(e)] for e in (whole, resumed))))
+    assert all(map(np.array_equal, *([x.weights for x in layers_of(e)] for e in (whole, resumed))))
 
 
 def test_what_a_rule_cannot_take_is_refused():
