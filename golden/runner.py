@@ -19,7 +19,8 @@ from neurogate.golden.topology import Topology
 
 _BLOCK_VALUES = 2**17  # a block of samples this large stays in the processor's cache
 _FEW_ROWS = 16
-_FEW_PRODUCTS = 2**13  # up to here, numpy's calls take longer than their arithmetic
+_FEW_PRODUCTS = 2**15  # up to here, numpy's calls take longer than their arithmetic
+_FEW_WEIGHTS = 2**10  # and up to here, a change of type takes longer than it saves
 
 
 def winner(scores: Codes, threshold: int = 0) -> Codes:
@@ -34,7 +35,7 @@ class SumKernel:
 
     def __init__(self, node: Sum, sources: Sequence[Limits]) -> None:
         terms, scaled = node.bounds(sources)
-        self._node, self._dtype = node, exact_dtype(terms)
+        self._node, self._dtype, self._scaled_dtype = node, exact_dtype(terms), exact_dtype(scaled)
         products = node.size * sum(term.fan_in * term.groups for term in node.terms)
         plain = products and node.flat and node.narrowing.rounding == Rounding.HALF_UP
         self._few_rows = min(_FEW_PRODUCTS // products, _FEW_ROWS) if plain else 0
@@ -61,11 +62,12 @@ class SumKernel:
         return total
 
     @cached_property
-    def _dense(self) -> tuple[Codes, ...]:
+    def _dense(self) -> tuple[NDArray, ...]:
         """One matrix for all terms and the gains, and the rest as rows, which need no broadcast."""
         node = self._node
         gains = 1 if node.gains is None else node.gains
         matrix = np.vstack([term.matrix().T << term.shift for term in node.terms]) * gains
+        matrix = matrix if matrix.size <= _FEW_WEIGHTS else matrix.astype(self._scaled_dtype)
         rest = node.biases * gains + (1 << node.shifts >> 1), node.shifts, *node.narrowed_range
         return matrix, *(np.full((1, node.size), each) for each in rest)
 
@@ -73,10 +75,10 @@ class SumKernel:
         """The same codes in the fewest calls, for a design that is run a step at a time."""
         node, (matrix, biases, shifts, low, high) = self._node, self._dense
         if len(sources) == 1:
-            codes = sources[0].astype(np.int64, copy=False)
+            codes = sources[0].astype(matrix.dtype, copy=False)
         else:
-            codes = np.concatenate(sources, axis=1, dtype=np.int64, casting="unsafe")
-        rounded = (codes.dot(matrix) + biases) >> shifts
+            codes = np.concatenate(sources, axis=1, dtype=matrix.dtype, casting="unsafe")
+        rounded = (codes.dot(matrix).astype(np.int64, copy=False) + biases) >> shifts
         codes = np.minimum(np.maximum(rounded, low), high)
         if any(node.saturates) and codes.tobytes() != rounded.tobytes():
             return node.limit(rounded)
