@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from neurogate.frontend.float_graph import FloatGraph, FloatProduct, FloatSum
 from neurogate.frontend.quantise.exact import own_narrowing, weight_steps
@@ -69,9 +67,13 @@ def shared_groups(graph: FloatGraph) -> Codes:
     for _, _, channels in _readings(graph):
         firsts = np.broadcast_to(channels[:1], channels.shape)
         pairs.append(np.stack([firsts, channels])[:, firsts != channels])
-    edges = np.hstack(pairs)
-    links = coo_array((np.ones(edges.shape[1], bool), tuple(edges)), (count, count))
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    # The edges form stars, so this takes a few rounds: less time than importing scipy's search.
+    edges, groups = np.hstack(pairs), np.arange(count)
+    while ((ends := groups[edges])[0] != ends[1]).any():
+        np.minimum.at(groups, ends.max(axis=0), ends.min(axis=0))
+        while (groups != groups[groups]).any():
+            groups = groups[groups]
+    return groups
 
 
 def with_shareable_steps(graph: FloatGraph) -> FloatGraph:
