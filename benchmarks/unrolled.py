@@ -43,7 +43,7 @@ def network_of(name: str, data: Path, seed: int) -> Graph:
         return exact_product(rng.integers(-128, 128, (16, 16) if name == "random" else (64, 64)))
     if name == "jet":
         path = data / "onnx" / "qkeras_jettagging.onnx"
-        return neurogate.import_model(path, calibrate=rng.normal(size=(1000, 16))).model
+        return neurogate.import_model(path, calibrate=rng.normal(size=(1000, 16)), bits=11).model
     if name == "digits":
         given = np.load(data / "integer" / "digits_mlp.npz")
         hidden = {"weights": given["W1"], "bias": given["b1"], "shift": given["shift"]}
@@ -62,7 +62,7 @@ def alkaid_verilog(python: Path, network: Graph, stages: int) -> str:
     layers = [
         {name: getattr(layer, name).tolist() for name in ("weights", "biases", "shifts")}
         | {name: getattr(layer.narrowing, name) for name in ("low", "high", "rounding")}
-        for layer in network.layers
+        for layer in network.unshifted.layers
     ]
     job = {"low": network.input.format.low, "high": network.input.format.high, "layers": layers}
     outputs = network.compute(samples).codes[:, : network.output.size]

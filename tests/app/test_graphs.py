@@ -13,6 +13,7 @@ from neurogate import InputError
 from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.faults.network import NetworkSubject
 from neurogate.frontend.faults.subject import Fault
+from tests.onnx_models import chain
 from tests.small_models import NAMES, small_inputs, small_model
 
 
@@ -62,6 +63,15 @@ def test_info_and_the_export_give_shapes_and_scaling(cli, tmp_path):
     )
     assert "(1 × 5 × 5)" in (tmp_path / "out" / "neurogate_top.md").read_text()
     assert "1x5x5 of" in cli("info", path).out
+
+
+def test_a_design_too_large_for_any_engine_is_still_shown(cli, tmp_path):
+    model = chain((1, 4, 40, 40), ("Conv", np.random.default_rng(0).normal(size=(8, 4, 3, 3))))
+    x = np.random.default_rng(0).random((40, 4, 40, 40))
+    neurogate.import_model(model, x, bits=8).save(tmp_path / "net.ng")
+    shown = cli("info", tmp_path / "net.ng", "--json")
+    assert (shown.status, shown.json["fits"]) == (0, False) and "too large" in shown.err
+    assert cli("info", tmp_path / "net.ng", "--board", "icebreaker").status == 1
 
 
 def test_predict_gives_labels_or_numbers():

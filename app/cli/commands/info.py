@@ -1,3 +1,4 @@
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,12 @@ def command(design: Path, as_json: bool, **given: Any) -> None:
     """Show a design's layers and cycles, and whether it fits."""
     facts = neurogate.load(design).info(**given)
     (console.print_json if as_json else _show)(facts)
-    if not facts["fits"]:
+    if facts["fits"]:
+        return
+    if any(given[option] is not None for option in ("board", "engine", "lanes", "mhz")):
         console.report_error(facts["problem"], as_json=False)
         sys.exit(1)
+    logging.getLogger("neurogate").warning(facts["problem"])
 
 
 def _show(facts: dict[str, Any]) -> None:
