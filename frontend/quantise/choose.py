@@ -44,7 +44,8 @@ def choose_formats(
         missed = not fidelity.holds(goal.tolerance)
         if missed and not bits and (lenient := judges.yardstick.lenient(search.quantise.profiles)):
             search = Search(judges := Judges(calibration, lenient))
-            fidelity = judges.all(design := search.narrowest())
+            # The user's own model keeps what detail it can in such an output.
+            fidelity = judges.all(design := design if goal.promised else search.narrowest())
         report = report_of(judges, design, fidelity)
     holds = fidelity.holds(goal.tolerance)
     if not bits and (

@@ -10,6 +10,8 @@ from neurogate.frontend.quantise.tails import RISK, Extent, Tails
 from neurogate.golden.formats import Codes, Coding, Format, Reals
 
 _BLOCK_VALUES = 2**20
+_TYPICAL_ROWS = 4096
+_FURTHER_COUNTS = 3
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,17 @@ def nonzero_spans(spans: Reals, weights: Reals | None) -> Reals:
     return np.where(spans > 0, spans, natural)
 
 
+def _flags(x: NDArray, whole: NDArray[np.bool_], seen: Extent) -> NDArray[np.bool_]:
+    """The columns that will never hold anything but 0 or 1."""
+    natural, rates = whole & (seen.low >= 0), (x != 0).mean(axis=0)
+    flags = natural & (seen.high <= 1)
+    # Beside counts of rare events, a column too quiet to have shown a 2 may be one of them.
+    if (natural & ~flags & (rates < 0.5) & (seen.high <= 2 * _FURTHER_COUNTS)).any():
+        flags &= len(x) * rates**2 / 2 > 10
+    # Beside flags, a column that is always 0 or 1 is a flag that few rows have not shown.
+    return flags & (flags & (seen.span > 0)).any()
+
+
 class InputRanges:
     """The input coding at any width. Columns of one of the `groups` share theirs.
 
@@ -118,9 +131,7 @@ class InputRanges:
         blocks = np.array_split(x, -(-x.size // _BLOCK_VALUES))
         self.whole = np.all([is_whole(block).all(axis=0) for block in blocks], axis=0)
         self.whole &= ~np.isin(groups, groups[~self.whole])
-        bits = self.whole & (self.seen.low >= 0) & (self.seen.high <= 1)
-        # Beside flags, a column that is always 0 or 1 is a flag that few rows have not shown.
-        self.flags = bits & ((self.seen.span > 0) | (bits & (self.seen.span > 0)).any())
+        self.flags = _flags(x[:_TYPICAL_ROWS], self.whole, self.seen)
         if pixels := self.pixels:
             low = np.full(self.size, pixels.low)
             self.extent = Extent(low, low + pixels.step * pixels.intervals)
@@ -132,7 +143,13 @@ class InputRanges:
                 *(f.reduceat(block[:, order], starts, axis=1) for f in (np.minimum, np.maximum))
             )
         reach = tails.reach(risk)
-        low, high = reach.low[groups], reach.high[groups]
+        # A few small whole numbers show no tail, though the next ones are sure to come.
+        small = (self.seen.span < 8 * _FURTHER_COUNTS) & (
+            (self.seen.span > 0) | (self.seen.high == 0)
+        )
+        further = _FURTHER_COUNTS * (self.whole & small & (self.seen.span > 0)[self.whole].any())
+        low = np.minimum(reach.low[groups], self.seen.low - further * (self.seen.low != 0))
+        high = np.maximum(reach.high[groups], self.seen.high + further)
         self.extent = Extent(np.where(self.flags, 0, low), np.where(self.flags, 1, high))
         alone = len(starts) == self.size
         self.span = nonzero_spans(self.extent.span, weights if alone else None)

@@ -25,6 +25,7 @@ DISTRIBUTIONS = {
     "rare flags": lambda rng, shape: 1.0 * (rng.random(shape) < 0.05),
     "adc counts": lambda rng, shape: np.rint(rng.normal(2048, 300, shape)).clip(0, 4095),
     "events": lambda rng, shape: 1.0 * rng.poisson(3, shape),
+    "rare events": lambda rng, shape: 1.0 * rng.poisson(0.3, shape),
     "mostly zero": lambda rng, shape: rng.exponential(size=shape) * (rng.random(shape) < 0.2),
     "correlated": lambda rng, shape: rng.normal(size=(shape[0], 1)) + rng.normal(0, 0.1, shape),
 }
@@ -54,7 +55,8 @@ def test_at_most_one_new_row_in_a_thousand_misses(**case):
 
 
 @pytest.mark.parametrize(
-    "case", [("adc counts", 1000, 16), ("flags", 50, 8), ("lognormal", 200, 8)]
+    "case",
+    [("adc counts", 1000, 16), ("flags", 50, 8), ("lognormal", 200, 8), ("rare events", 50, 64)],
 )
 def test_counts_flags_and_long_tails_get_their_room(case):
     assert share_beyond_tolerance(*case) <= 0.001
