@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, count
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +54,9 @@ def float_graph(circuit: Circuit) -> tuple[FloatGraph, list[Tensors]]:
     rng, tensors = np.random.default_rng(circuit.seed), []
     for layer in circuit.layers:
         named: dict[str, Any] = {"shape": (layer.size,), "name": layer.name}
-        used, (low, high) = layer.weights.any(axis=0), layer.range
+        used, (low, high) = np.flatnonzero(layer.weights.any(axis=0)), layer.range
         terms = wiring.terms(
-            list(compress(layer.terms, used)),
+            [layer.terms[column] for column in used],
             layer.weights[:, used] * layer.pace,
             lambda *_, name=layer.name, **fields: FloatProduct(name=name, **fields),
         )
@@ -80,8 +80,8 @@ def record(
     """Several runs of a graph side by side; `x` is indexed by step, run and input."""
     states, _, outputs = zip(Tensors(0, 0, 0), *layers, strict=True)
     rows = np.empty((*x.shape[:2], 2 * signals))
-    for row, tensors in zip(rows, map(step, x), strict=True):
-        np.concatenate([tensors[k] for k in states + outputs], axis=1, out=row)
+    for now, tensors in enumerate(map(step, x)):
+        np.concatenate([tensors[k] for k in states + outputs], axis=1, out=rows[now])
     return Trace(*np.split(rows, 2, axis=2))
 
 

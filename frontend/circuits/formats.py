@@ -76,7 +76,8 @@ def _quantised(
             BIT if layer.stochastic else own.table.output if own.table else own.narrowing.format
         )
         grids.append(LayerGrids(state, own, gain, output, offset, tolerance * layer.pace))
-    coding = Coding(input, *np.full((circuit.input_size, 2), [input.scale, offsets[0]]).T)
+    ones = np.ones(circuit.input_size)
+    coding = Coding(input, input.scale * ones, offsets[0] * ones)
     return on_grids(replace(circuit, layers=tuple(layers)), coding, grids)
 
 
@@ -125,7 +126,14 @@ def _state(layer: Layer, share: float, tolerance: float, bits: int) -> Narrowing
         raise too_wide(layer.name)
     # Rounding can take a sum past its worst case, and that is no saturation.
     slack = 0 if layer.stated else (high - low) * 2.0 ** (4 - bits)
-    return _limits((low - slack, high + slack), grid(finest))
+    limits = _limits((low - slack, high + slack), grid(finest))
+    if layer.stated or layer.activation.smooth:  # a table would clip further out, uncounted
+        return limits
+    format = limits.format
+    if layer.discrete and layer.dynamics.kind == "none":
+        # Only its sign is read, so it may as well have room for all that its sources' codes hold.
+        format = Format(format.signed_bits + 2, scale=format.scale)
+    return Narrowing.to(format)  # other limits than a format's own take comparators
 
 
 def _activation(layer: Layer, state: Format, share: float) -> tuple[Grid, int]:
@@ -140,7 +148,8 @@ def _activation(layer: Layer, state: Format, share: float) -> tuple[Grid, int]:
     alpha = activation.parameter if activation.kind == "linear" else 1.0
     size = grid(abs(alpha) or 1.0)
     gain, shift = dyadic(alpha / size, max(share, 2.0 ** (state.bits + 3 - MAX_SUM_BITS)))
-    ends = activation(np.array([*layer.range, 0.0]))
+    whole = state.low * state.scale, (state.high + 1) * state.scale - step
+    ends = activation(np.array([*(layer.range if layer.stated else whole), 0.0]))
     limits = _limits((ends.min(), ends.max()), step * size)
     return Grid(limits, step / state.scale * 2**shift), gain
 

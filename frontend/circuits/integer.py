@@ -85,7 +85,7 @@ class _Nodes:
         *parts, whole = state_sums(node, sources, grids.state, grids.tolerance, leak, first)
         self._spare += len(parts)
         whole = replace(whole, dynamics=str(layer.dynamics))
-        self.made[tensor] = dict(enumerate(parts, first)) | {tensor: whole}
+        self.made[tensor] = dict([*enumerate(parts, first), (tensor, whole)])
         for k, product in products.items():  # they belong to the first sum that reads them
             self.made[k] = {k: replace(product, name=parts[0].name) if parts else product}
 

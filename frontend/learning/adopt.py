@@ -43,7 +43,7 @@ def adopt(network: Graph, rule: Rule, data: Dataset) -> Learner:
             # What the data reaches becomes 1, which leaves room to grow eightfold.
             narrowed = next_unit = 1 / max(int(np.abs(codes).max()), layer.output.high // 64, 1)
         per_sum: Reals = (1 if layer.gains is None else layer.gains) * narrowed / 2.0**layer.shifts
-        weights: Reals = per_sum[:, np.newaxis] * layer.weights / unit
+        weights = per_sum[:, np.newaxis] * layer.weights / unit
         layers.append(float_layer(len(layers), weights, per_sum * layer.biases, kind))
         unit = next_unit
 

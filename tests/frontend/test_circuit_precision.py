@@ -6,6 +6,8 @@ from scipy import signal
 
 import neurogate
 from neurogate.common.errors import CheckFailed
+from neurogate.golden.activations import Activation
+from neurogate.golden.nodes import Product
 
 RNG = np.random.default_rng(1)
 DRIVE = np.concatenate([np.ones(1200), RNG.uniform(-1, 1, 300), np.zeros(2000)])
@@ -176,3 +178,24 @@ def test_a_state_at_its_limit_is_counted(on):
         assert (counts, chip.saturated) == ([0, 0, 1, 2, 2, 2, 3, 4], 2)
     facts = design.run(np.ones((5, 1)), on=on, mhz=0).facts()
     assert facts["saturated"] == facts["saturated_inside"] == 3
+
+
+@pytest.mark.parametrize("kind", ["linear", "relu", "saturating", "tanh", "threshold"])
+@pytest.mark.parametrize(("weight", "bias"), [(1, 0), (-1, 1), (0.7, 0.2), (-3, 0)])
+def test_past_a_sums_worst_case_an_output_is_right_or_counted(kind, weight, bias):
+    layer = {"weights": {"input": [[weight]]}, "bias": [bias], "activation": kind}
+    design = circuit(layer, range=(0, 1))
+    for x in (1.1, 1.4, 1.9):
+        run, wanted = design.run([[x]]), Activation(kind)(np.array(weight * x + bias))
+        assert run.facts().get("saturated") or abs(run.outputs[0, 0] - wanted) < 0.001
+
+
+def test_the_parts_of_a_sum_share_its_products():
+    square = {"of": ["input", "input"], "weights": [np.pi / 4]}
+    layer = {"name": "y", "weights": {"input": [[np.e / 4]]}, "products": [square]}
+    design = circuit(layer | {"range": [-2, 2]}, {"range": [-1, 1], "weights": {"y": [[1e5]]}})
+    assert design.model.describe()[0]["name"] == "y (part 1)"
+    assert sum(isinstance(node, Product) for node in design.model.nodes) == 1
+    x = np.linspace(-1e-5, 1e-5, 9)
+    assert np.abs(respond(design, x) - 1e5 * (np.e * x + np.pi * x * x) / 4).max() < 0.001
+    assert not design.model.has_remarks
