@@ -64,9 +64,8 @@ def float_graph(circuit: Circuit) -> tuple[FloatGraph, list[Tensors]]:
         state = wiring.state(node, layer.keep)
         terms = (wiring.passed_on(node, state, 1.0, layer.delay),)
         zeros, function = np.zeros(layer.size), Function.of(layer.activation)
-        output = active = wiring.add(
-            FloatSum(terms=terms, biases=zeros, function=function, **named)
-        )
+        node = FloatSum(terms=terms, biases=zeros, function=function, **named)
+        output = active = wiring.add(node)
         if layer.stochastic:
             output = wiring.add(FloatChance(source=active, rng=rng, **named))
         wiring.outputs.append(output)
@@ -96,9 +95,8 @@ def run(circuit: Circuit, x: Reals, guide: Trace | None = None, cut: Collection[
             node, kept = graph.nodes[output - 1], own.setdefault(index, [])
             kernels[output] = partial(_replaced, node, guide.outputs[..., place], kept)
         if guide and index in cut and layer.keep:
-            kernels[state] = partial(
-                _restarted, graph.sums[state], guide.states[..., place], count()
-            )
+            theirs = guide.states[..., place]
+            kernels[state] = partial(_restarted, graph.sums[state], theirs, count())
     trace = record(graph.evaluator(kernels).step, x, tensors, len(circuit.owners))
     for index, outputs in own.items():
         trace.outputs[..., circuit.places[index]] = outputs

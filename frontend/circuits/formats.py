@@ -61,9 +61,7 @@ def _quantised(
     """`offsets` and `shares` begin with the input's; `tolerances` are those of the layers' sums."""
     input = _limits(circuit.input_range, grid(span(circuit.input_range) * shares[0])).format
     layers, grids = [], []
-    for layer, share, tolerance, offset in zip(
-        circuit.layers, shares[1:], tolerances, offsets[1:], strict=True
-    ):
+    for layer, share, tolerance in zip(circuit.layers, shares[1:], tolerances, strict=True):
         state = _state(layer, share, tolerance, circuit.bits)
         if layer.dynamics.kind == "lag":
             # The weights use the rounded pace too, so the final value stays exact.
@@ -72,9 +70,8 @@ def _quantised(
             layer = replace(layer, pace=code / 2**shift)
         layers.append(layer)
         own, gain = _activation(layer, state.format, share)
-        output = (
-            BIT if layer.stochastic else own.table.output if own.table else own.narrowing.format
-        )
+        output = own.table.output if own.table else own.narrowing.format
+        output, offset = BIT if layer.stochastic else output, offsets[len(layers)]
         grids.append(LayerGrids(state, own, gain, output, offset, tolerance * layer.pace))
     ones = np.ones(circuit.input_size)
     coding = Coding(input, input.scale * ones, offsets[0] * ones)

@@ -45,13 +45,11 @@ def on_grids(circuit: Circuit, input: Coding, grids: list[LayerGrids]) -> Quanti
     for own, chosen in zip(tensors, grids, strict=True):
         formats |= {own.state: chosen.state.format, own.output: chosen.output}
     found = _Nodes(graph, formats)
-    for layer, own, chosen, place in zip(
-        circuit.layers, tensors, grids, circuit.places, strict=True
-    ):
+    for index, (layer, own, chosen) in enumerate(zip(circuit.layers, tensors, grids, strict=True)):
         found.state(layer, own.state, chosen)
         found.activation(own, chosen)
         if layer.stochastic and (table := chosen.activation.table):
-            seeds = noise(circuit.seed, 0, np.arange(place.start, place.stop)).astype(np.int64)
+            seeds = noise(circuit.seed, 0, np.r_[circuit.places[index]]).astype(np.int64)
             draws = {"seeds": np.maximum(seeds, 1), "bits": table.output.bits - 1}
             chance = Chance(shape=(layer.size,), name=layer.name, source=own.activation, **draws)
             found.made[own.output] = {own.output: chance}
@@ -60,14 +58,10 @@ def on_grids(circuit: Circuit, input: Coding, grids: list[LayerGrids]) -> Quanti
         number |= {key: len(nodes) + count for count, key in enumerate(made, 1)}
         nodes += made.values()
         number[tensor] = len(nodes)  # one that is left out is the tensor before it
-    renumber = number.__getitem__
-    results = [
-        (graph.sums[tensors[k].state], grids[k].output, grids[k].offset) for k in circuit.outputs
-    ]
+    renumber, columns = number.__getitem__, tuple(map(Column, circuit.input_names))
+    ends = [(graph.sums[tensors[k][0]], grids[k].output, grids[k].offset) for k in circuit.outputs]
     nodes = tuple(node.rewired(renumber) for node in nodes)
-    design = circuit_graph(
-        input, nodes, results, circuit.step, tuple(map(Column, circuit.input_names))
-    )
+    design = circuit_graph(input, nodes, ends, circuit.step, columns)
     return Quantised(design, grids, [Tensors(*map(renumber, own)) for own in tensors])
 
 
@@ -97,10 +91,9 @@ class _Nodes:
         if plain and node.sources == (state,):
             made[state], self.made[tensor] = replace(made[state], activation=node.activation), {}
             return
-        term = replace(node.terms[0], weights=np.full((node.size, 1), grids.gain))
-        self.made[tensor] = {
-            tensor: shifted_sum(node, [term], np.zeros(node.size, np.int64), 1, grid)
-        }
+        gains = np.full((node.size, 1), grids.gain)
+        terms = [replace(node.terms[0], weights=gains)]
+        self.made[tensor] = {tensor: shifted_sum(node, terms, 0 * gains[:, 0], 1, grid)}
 
     def _format(self, tensor: int, products: dict[int, Product]) -> Format:
         """Of a term's source. A product is kept a little wider than its widest factor."""
@@ -117,9 +110,6 @@ class _Nodes:
             shift = max(0, value.bits + factor.bits - max(kept, 2 * MAX_BITS * (kept < 6)))
             scale = value.scale * factor.scale * 2**shift
             value = Format(value.bits + factor.bits - shift, scale=scale)
-            products[k] = Product(
-                **vars(node),
-                shifts=np.full(node.size, shift),
-                zero_points=np.zeros((2, node.size), np.int64),
-            )
+            shifts, zeros = np.full(node.size, shift), np.zeros((2, node.size), np.int64)
+            products[k] = Product(**vars(node), shifts=shifts, zero_points=zeros)
         return value

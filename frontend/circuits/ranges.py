@@ -32,9 +32,8 @@ def output_range(layer: Layer) -> Interval:
 
 
 def signal_peaks(circuit: Circuit) -> Reals:
-    return np.abs([circuit.input_range, *map(output_range, circuit.layers)]).max(axis=1)[
-        circuit.owners
-    ]
+    ends = [circuit.input_range, *map(output_range, circuit.layers)]
+    return np.abs(ends).max(axis=1)[circuit.owners]
 
 
 def steep_span(layer: Layer) -> float:

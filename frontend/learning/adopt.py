@@ -42,7 +42,8 @@ def adopt(network: Graph, rule: Rule, data: Dataset) -> Learner:
         else:
             # What the data reaches becomes 1, which leaves room to grow eightfold.
             narrowed = next_unit = 1 / max(int(np.abs(codes).max()), layer.output.high // 64, 1)
-        per_sum: Reals = (1 if layer.gains is None else layer.gains) * narrowed / 2.0**layer.shifts
+        gains = 1 if layer.gains is None else layer.gains
+        per_sum = np.ldexp(gains * narrowed, -layer.shifts)
         weights = per_sum[:, np.newaxis] * layer.weights / unit
         layers.append(float_layer(len(layers), weights, per_sum * layer.biases, kind))
         unit = next_unit
