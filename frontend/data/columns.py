@@ -183,7 +183,7 @@ def gather(table: DataTable, indices: list[int], schema: Schema) -> Reals:
     x: dict[Column, NDArray] = {}
     for index, (name, columns) in zip(indices, schema.inputs.items(), strict=True):
         if columns[0].category is None:
-            x |= dict.fromkeys(columns, _filled(table, index, columns[0]))
+            x |= dict.fromkeys(columns, _filled(table, index, columns[0], bool(schema.header)))
             continue
         texts = table.texts(index)
         found = spelling.label_indices(texts, [column.category or "" for column in columns])
@@ -196,12 +196,19 @@ def gather(table: DataTable, indices: list[int], schema: Schema) -> Reals:
     return np.stack([x[column] for column in schema.columns or x], axis=1, dtype=np.float64)
 
 
-def _filled(table: DataTable, index: int, column: Column) -> Reals:
+def _filled(table: DataTable, index: int, column: Column, from_table: bool) -> Reals:
+    """Only a design made `from_table` knows that a column with no unit had none."""
     values, unit, _ = table.finite_numbers(index, column.decimal_marks)
     name, empty = column.name, np.isnan(values)
     if unit and column.unit and amounts.unit_key(unit) != amounts.unit_key(column.unit):
         raise InputError(
             f"column '{name}' is in {unit}, but the design takes it in {column.unit}; convert it"
+        )
+    unnamed = unit.strip("()[] ").casefold() not in re.split(r"[\s_()[\]]+", name.casefold())
+    if from_table and unit.strip("$€£¥₹") and not column.unit and unnamed:
+        raise InputError(
+            f"column '{name}' is in {unit}, but the design was made from bare numbers; give it "
+            "bare numbers in the same unit as those"
         )
     if not empty.any():
         return values

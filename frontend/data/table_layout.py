@@ -17,6 +17,7 @@ from neurogate.frontend.data.table import DataTable, Schema, listing, loose
 Row = list[str]
 
 _SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|average|mean):?\s*", re.IGNORECASE)
+_GROUPED = re.compile(r"-?\d{1,3}( \d{3})+([.,]\d+)?")
 _log = logging.getLogger("neurogate")
 
 
@@ -111,11 +112,14 @@ class Layout:
         below = [other for other in self._rows if other is not row and len(other) == len(row)]
         values = np.array([lone_number(cell) for cell in numbers.values()])
         steps, count = np.diff(values), len(values)
-        if count < 3 or not below or not ((steps > 0).all() or (steps < 0).all()):
+        if count < 2 or not below:
             return False
         rest = np.array([[lone_number(other[i]) for i in numbers] for other in below])
+        rest[np.isinf(rest)] = np.nan
         within = ((rest <= values).any(axis=0) & (rest >= values).any(axis=0)).any()
-        even, whole = np.allclose(steps, steps[0]), (rest % 1 > 0).any() > (values % 1).any()
+        ordered = count > 2 and ((steps > 0).all() or (steps < 0).all())
+        even = ordered and np.allclose(steps, steps[0])
+        whole = (rest % 1 > 0).any() > (values % 1).any()
         sure = even and (count > 8 or (whole and count > 3) or (words and not within))
         # A new word is telling only where words recur, or where there should be none.
         odd = any(self._numeric[i] or 2 * len({r[i] for r in below}) <= len(below) for i in words)
@@ -123,7 +127,8 @@ class Layout:
             likely = count > 3 and (values == range(count)).all()
         else:
             alone = sure and len(rest) > 4 and not np.allclose(np.diff(rest[0], 2), 0)
-            likely = alone or (odd and (even or count > 3))
+            apart = len(rest) > 9 and not within
+            likely = alone or (odd and (even or (ordered and count > 3) or apart))
         if likely and not sure:
             raise InputError(
                 f"the first row ({listing(row)}) may be a header or a sample; give the table a "
@@ -153,7 +158,10 @@ class Layout:
         )
         if short and not any(row[-1] for row in self._lower):
             return [*names, ""]
-        if short and keys and not IDENTIFIER.fullmatch(names[0]):
+        thousands = self._separator == " " and all(
+            _GROUPED.fullmatch(" ".join(r)) for r in self._lower
+        )
+        if short and keys and not thousands and not IDENTIFIER.fullmatch(names[0]):
             return ["", *names]
         if len(names) < self.width or any(names[self.width :]):
             raise InputError(

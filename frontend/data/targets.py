@@ -10,6 +10,7 @@ from neurogate.frontend.data import spelling
 from neurogate.frontend.data.table import DataTable, Target, listing
 
 _USUAL = ("label", "target", "class", "y")
+_ALSO_MEANT = ("outcome", "output", "result", "response")
 
 
 def target_names(table: DataTable, target: Target) -> list[str]:
@@ -46,7 +47,7 @@ def guess_target(table: DataTable) -> int:
         return last
     name, index = next(iter(usual.items()))
     rival = usual.get("target", index)
-    if last != index and last in usual.values():
+    if last in (*usual.values(), *map(table.find, _ALSO_MEANT)) and last != index:
         rival = last
     elif last != index and name in ("class", "y") and holds_classes(table, last):
         rival = last if 2 <= len(set(table.texts(last))) <= max(2, table.rows / 2) else rival
