@@ -21,7 +21,7 @@ from neurogate.frontend.data.table import Target
 from neurogate.frontend.learning import errors
 from neurogate.frontend.learning.components import Spectrum
 from neurogate.frontend.learning.floating import FloatLearner
-from neurogate.frontend.learning.formats import real_layers, sample_codes
+from neurogate.frontend.learning.formats import float_network, sample_codes
 from neurogate.frontend.learning.ranges import check_ranges
 from neurogate.golden.design import Flag
 from neurogate.golden.formats import Codes
@@ -145,7 +145,7 @@ class _Course:
     cycles: int = 0
 
     def __post_init__(self) -> None:
-        self.twin = FloatLearner(real_layers(self.learner), self.learner.rule, self.learner.decay)
+        self.twin = FloatLearner(float_network(self.learner), self.learner.rule, self.learner.decay)
 
     def run(self, rates: list[float], until_error: float | None) -> bool | None:
         """Whether the goal was reached; None if there was none."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurogate.frontend.data.datasets import Dataset
-from neurogate.frontend.learning.formats import real_inputs, real_layers
+from neurogate.frontend.learning.formats import float_network, real_inputs
 from neurogate.golden.formats import Reals
 from neurogate.golden.learner import Learner
 from neurogate.golden.learning_rules import ONE, RATE_FRACTION
@@ -46,7 +46,7 @@ class Spectrum:
 
     def first_astray(self, learner: Learner) -> int | None:
         """The first unit, from 1, whose output lacks the variance of its component."""
-        weights = real_layers(learner).sums[1].weights
+        weights = float_network(learner).sums[1].weights
         found: Reals = np.square(self._x @ weights.T).mean(axis=0)
         wanted = self._variances[: len(found)]
         astray = np.abs(found - wanted) > _CLOSE * wanted + ONE**-2

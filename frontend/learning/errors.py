@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.learning.formats import real_inputs, real_layers, target_codes
+from neurogate.frontend.learning.formats import float_network, real_inputs, target_codes
 from neurogate.golden.formats import Codes, Reals
 from neurogate.golden.learner import Learner
 from neurogate.golden.learning_rules import ONE, WORD, Rule
@@ -19,7 +19,7 @@ def squared_errors(learner: Learner, y: NDArray, results: Codes) -> Reals:
 def unexplained(learner: Learner, samples: NDArray[np.number]) -> float:
     """The share of the samples' power that the components found (Hebb), or the winning unit's
     weights (competitive), leave out."""
-    weights, x = real_layers(learner).sums[1].weights, real_inputs(learner, samples)
+    weights, x = float_network(learner).sums[1].weights, real_inputs(learner, samples)
     if learner.rule == Rule.HEBB:
         # With no deflation, all units seek the first component.
         directions = np.linalg.qr(weights.T if learner.deflates else weights[:1].T)[0]
@@ -38,7 +38,7 @@ def saturated_weights(learner: Learner) -> int:
 
 def weights_in_user_units(learner: Learner) -> tuple[Reals, Reals]:
     """A single layer's weights and biases. Those of the unsupervised rules have no unit."""
-    layer = real_layers(learner).sums[1]
+    layer = float_network(learner).sums[1]
     weights, biases = layer.weights, layer.biases
     coding, output = learner.input, learner.network.output
     if not learner.rule.supervised:

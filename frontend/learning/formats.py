@@ -58,7 +58,7 @@ def _grid(kind: str, unit: float, table_bits: int) -> Grid:
     return Grid(Narrowing.to(source, rounding), source.scale, table=table)
 
 
-def real_layers(learner: Learner) -> FloatGraph:
+def float_network(learner: Learner) -> FloatGraph:
     """In the units of learning."""
     scale = 2.0**-learner.weight_fraction
     nodes = tuple(

@@ -68,7 +68,7 @@ class Operand:
         return replace(self.term, weights=weights, format=format, fill=codes if padded else None)
 
 
-def _assembled(node: FloatSum, terms: Sequence[Term], how: Requantisation, grid: Grid) -> Sum:
+def assembled(node: FloatSum, terms: Sequence[Term], how: Requantisation, grid: Grid) -> Sum:
     return Sum(
         shape=node.shape,
         name=node.name,
@@ -89,7 +89,7 @@ def constant_sum(node: FloatSum, grid: Grid | None) -> tuple[Sum, Grid]:
     grid = grid or Grid(exact.whole_narrowing(0, 0, Rounding.HALF_UP), 1.0, values)
     codes = np.rint((node.narrow(node.biases) - grid.offsets) / grid.steps).astype(np.int64)
     codes = codes if grid.narrowing.high > grid.narrowing.low else zeros
-    return _assembled(node, (), Requantisation(codes, zeros + 1, zeros, grid.narrowing), grid), grid
+    return assembled(node, (), Requantisation(codes, zeros + 1, zeros, grid.narrowing), grid), grid
 
 
 def rounded_sum(
@@ -148,12 +148,12 @@ def rounded_sum(
                 )
         terms.append(replace(operand.with_codes(codes, own), shift=lifts[place]))
     if stepped:
-        return _assembled(
+        return assembled(
             node, terms, exact.threshold(node, units, biases, grid.narrowing, 0), grid
         ), grid
     whole = np.rint((biases - grid.offsets) / units).astype(np.int64)
     how = Requantisation(whole, 0 * whole + 1, shifts.astype(np.int64), grid.narrowing)
-    return _assembled(node, terms, how, grid), grid
+    return assembled(node, terms, how, grid), grid
 
 
 def _units(weights: Reals, finest: Reals, format: Format, grid: Grid) -> tuple[Reals, Reals, Grid]:
@@ -277,11 +277,11 @@ class Kept:
             how = exact.threshold(
                 node, self.units, self.biases * self.units, grid.narrowing, room or 0
             )
-            return _assembled(node, self.terms, how, grid), grid
+            return assembled(node, self.terms, how, grid), grid
         biases, ratios = self.biases - grid.offsets / self.units, self.units / grid.steps
         if room is None:
             whole = np.rint(biases).clip(-(2**42), 2**42).astype(np.int64)
             how = Requantisation(whole, *exact.nearest_gains(ratios), grid.narrowing)
         else:
             how = exact.matched(biases, ratios, grid.narrowing, room)
-        return _assembled(node, self.terms, how, grid), grid
+        return assembled(node, self.terms, how, grid), grid

@@ -5,7 +5,7 @@ import pytest
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.learning.floating import FloatLearner
-from neurogate.frontend.learning.formats import real_layers
+from neurogate.frontend.learning.formats import float_network
 from neurogate.golden.design import Flag
 from neurogate.golden.learning_rules import ONE, RATE_FRACTION, WORD, Rule, rate_code
 from tests.learners import CASES, random_learner
@@ -18,7 +18,7 @@ def teach(learner, codes):
 
 
 def layers_of(learner):
-    return real_layers(learner).nodes
+    return float_network(learner).nodes
 
 
 def samples(learner, count, seed=0):
@@ -32,7 +32,7 @@ def test_each_rule_follows_its_floating_point_form(case):
     codes, size = samples(learner, 60), learner.input.size
     if learner.rule == Rule.PERCEPTRON:
         codes[:, size:] = ONE * (codes[:, size:] > ONE // 4)
-    network = real_layers(learner)
+    network = float_network(learner)
     twin = FloatLearner(network, learner.rule, learner.decay, learner.deflates)
     for sample in codes / ONE:
         twin.learn(sample[:size], sample[size:], learner.rate / 2**RATE_FRACTION)
@@ -49,7 +49,7 @@ def test_back_propagation_descends_the_numerical_gradient():
     learner = random_learner(Rule.BACKPROP, (3, 5, 4, 2), ("tanh", "relu", "sigmoid"), rate=1.5)
     sample = samples(learner, 1) * 2
     x, target = sample[0, :3] / ONE, sample[0, 3:] / ONE
-    network = real_layers(learner)
+    network = float_network(learner)
     for layer, after in zip(network.nodes, layers_of(teach(learner, sample)), strict=True):
         weights = layer.weights
         gradient = np.zeros_like(weights)
