@@ -111,6 +111,7 @@ class Layout:
             return bool(numbers) and not self._known & set(words.values())
         below = [other for other in self._rows if other is not row and len(other) == len(row)]
         values = np.array([lone_number(cell) for cell in numbers.values()])
+        values[np.isinf(values)] = np.nan
         steps, count = np.diff(values), len(values)
         if count < 2 or not below:
             return False
