@@ -259,8 +259,9 @@ class Sum(Weighted):
 
     def bounds(self, sources: Sequence[Limits]) -> tuple[float, float]:
         """The magnitude that the terms' total never passes, and that with the bias and gain."""
-        pairs = zip(self._row_sizes, sources, strict=True)
-        totals = sum((rows * max(high, -low) for rows, (low, high) in pairs), np.zeros(1))
+        fills = (0 if term.fill is None else int(np.abs(term.fill).max()) for term in self.terms)
+        sizes = (max(high, -low, fill) for (low, high), fill in zip(sources, fills, strict=True))
+        totals = sum(map(np.multiply, self._row_sizes, sizes), np.zeros(1))
         scaled = totals + np.abs(self.biases.astype(np.float64))
         return float(totals.max()), float(
             (scaled * (1 if self.gains is None else self.gains)).max()

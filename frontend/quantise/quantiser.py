@@ -239,7 +239,7 @@ class _Pass:
         operands = []
         for term in node.terms:
             steps, offsets, limits = self._coding(term.source, sharing.source_channels(term))
-            operands.append(Operand(term, steps, offsets, *limits))
+            operands.append(Operand(term, steps, offsets, *limits).with_padding())
         # Trials differ in a few widths, so most nodes come out as in one of the last.
         grids = [
             (each.steps.tobytes(), each.offsets.tobytes(), each.low, each.high) for each in operands

@@ -59,13 +59,24 @@ class Operand:
         codes = (patches - self._columns(self.offsets)) / self._columns(self.steps)
         return np.rint(codes, codes).clip(self.low, self.high)
 
-    def with_codes(self, weights: Codes, format: Format | None) -> Term:
+    @property
+    def _fill(self) -> Codes | None:
+        """What its padding reads as, unless that is code 0."""
         window, fill = self.term.window, 0.0 if self.term.fill is None else self.term.fill
-        codes = (
-            np.rint((fill - self.offsets) / self.steps).clip(self.low, self.high).astype(np.int64)
+        most = 2**_MAX_ADDED_BITS
+        codes = np.rint((fill - self.offsets) / self.steps).clip(-most, most).astype(np.int64)
+        return codes if window is not None and window.pads and codes.any() else None
+
+    def with_padding(self) -> "Operand":
+        """Padding may lie beyond all of the source's own codes."""
+        if (fill := self._fill) is None:
+            return self
+        return replace(
+            self, low=min(self.low, int(fill.min())), high=max(self.high, int(fill.max()))
         )
-        padded = window is not None and window.pads and codes.any()
-        return replace(self.term, weights=weights, format=format, fill=codes if padded else None)
+
+    def with_codes(self, weights: Codes, format: Format | None) -> Term:
+        return replace(self.term, weights=weights, format=format, fill=self._fill)
 
 
 def assembled(node: FloatSum, terms: Sequence[Term], how: Requantisation, grid: Grid) -> Sum:
