@@ -84,6 +84,9 @@ def power(x: Value, exponents: ArrayLike) -> Value:
 
 def where(condition: Operand, a: Operand, b: Operand) -> Operand:
     if isinstance(condition, Value):
+        both = condition.compared and isinstance(a, Value) and isinstance(b, Value)
+        if both and (table := condition.compared.pieced(a, b)):  # pyright: ignore
+            return table
         return condition * (a - b) + b
     return rearranged(lambda arrays: np.where(condition, *arrays), [a, b])
 

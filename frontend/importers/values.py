@@ -110,6 +110,8 @@ class Value:
     curve: _Curve | None = None
     unpadded: "tuple[Value, Codes] | None" = None
     """The value that it is with zeros around, and their counts before and after each axis."""
+    compared: "Value | None" = None
+    """The value of which it says whether it is positive."""
 
     __array_ufunc__ = None  # numpy then leaves `array * value` to the value
 
@@ -305,7 +307,23 @@ class Value:
 
     def positive(self) -> "Value":
         """1 above zero, else 0."""
-        return elementwise([self], low=0.0, high=1.0, rounding=Rounding.CEILING)
+        step = elementwise([self], low=0.0, high=1.0, rounding=Rounding.CEILING)
+        return replace(step, compared=self)
+
+    def pieced(self, above: "Value", below: "Value") -> "Value | None":
+        """One or the other by its sign, as one table: if they are functions of the same value, and
+        meet where it is zero."""
+        line, a, b = self._curve, above._curve, below._curve
+        if line.names or not (line.root is a.root is b.root and (a.names or b.names)):
+            return None
+        at_zero, at_one = line.call(np.array([0.0, 1.0]))
+        edge = np.array([at_zero / (at_zero - at_one)])
+        if not np.allclose(a.call(edge), b.call(edge), atol=1e-6):
+            return None
+        curve = _joined(a, b, np.add, ("choice",))
+        return _tabulated(
+            replace(curve, call=lambda v: np.where(line.call(v) > 0, a.call(v), b.call(v)))
+        )
 
     def sign(self) -> "Value":
         return elementwise([self], low=-1.0, high=1.0, rounding=Rounding.AWAY)
