@@ -13,6 +13,7 @@ _SHARES = (
     "own_error",
     "rms_error",
     "largest_error",
+    "error_without_runtime_noise",
     "flipped",
 )
 

@@ -13,11 +13,13 @@ from neurogate.frontend.data.table import Target
 from neurogate.frontend.importers import calibrate as calibrating
 from neurogate.frontend.importers.labels import Labels
 from neurogate.frontend.importers.model import read_model
+from neurogate.frontend.importers.runtime_noise import with_runtime_noise
 from neurogate.frontend.importers.sensor import read_format
 from neurogate.frontend.importers.source import States
 from neurogate.frontend.quantise.calibration import Calibration, affordable_rows
 from neurogate.frontend.quantise.choose import check_precision
 from neurogate.golden.activations import Activation
+from neurogate.golden.graph import Graph
 from neurogate.plan import target as chips
 from neurogate.verbs.design import Design
 from neurogate.verbs.fit import fitted, target_of
@@ -61,7 +63,11 @@ def import_model(
         check_precision(bits, tolerance), target, task, labels, read_format(input)
     )
     model = read_model(source, activation, state, lambda: calibrating.sample_shape(calibrate))
-    design = to_design(*calibrating.calibrate(model, calibrate, options), bits, chip)
+    calibration, samples = calibrating.calibrate(model, calibrate, options)
+    design = to_design(calibration, samples, bits, chip)
+    if model.noisy_run and isinstance(graph := design.model, Graph):
+        noisy = model.noisy_run(calibration.x)
+        design.report.update(with_runtime_noise(graph, design.report["error"], calibration, noisy))
     design.report.update({"checked_against": model.runtime} if model.runtime else {})
     return design
 

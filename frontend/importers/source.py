@@ -23,11 +23,17 @@ class Source:
     runtime: str = ""
     step_noise: float = 1e-4
     """How near to a step a value must be, in steps, for that runtime to round it either way."""
+    noisy_run: Callable[[NDArray], Truth] | None = None
+    """The runtime as users have it, where `run` leaves out rounding that no design can follow."""
 
     def on_multiples_of(self, unit: float) -> Self:
         """With a runtime whose inputs count in that unit."""
-        run = self.run
-        return replace(self, run=run and (lambda x: run(x * unit)))
+        run, noisy = self.run, self.noisy_run
+        return replace(
+            self,
+            run=run and (lambda x: run(x * unit)),
+            noisy_run=noisy and (lambda x: noisy(x * unit)),
+        )
 
 
 def pair_states(
