@@ -1,16 +1,46 @@
-"""What a TFLite model itself computes, by LiteRT's reference kernels."""
+"""What a TFLite model itself computes, by LiteRT's reference kernels.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+LiteRT trusts a model's indices and sizes, and a damaged one can crash it: so it runs in a process
+of its own.
+"""
+
+import pickle
+import sys
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
+from scipy import special
 
 from neurogate.common.errors import InputError
+from neurogate.common.programs import run_program
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.source import split_rows
-from neurogate.frontend.importers.tflite_file import Tensor, TfliteFile
+from neurogate.frontend.importers.tflite_file import TfliteFile
+
+_RUNNER = Path(__file__).with_name("tflite_runner.py")
+
+Weights = Mapping[tuple[int, int], NDArray]
+"""By subgraph and tensor."""
+
+
+def hybrid_weights(file: TfliteFile) -> Weights:
+    """The integer weights of operators on floating-point values, as in a dynamic-range model.
+    LiteRT rounds those values to 8 bits, on a grid that it picks anew for each sample."""
+    return {
+        (number, k): tensor.constant
+        for number, graph in enumerate(file.subgraphs)
+        for operator in graph.operators
+        if operator.kind != "DEQUANTIZE"
+        and any(graph.tensors[k].is_float for k in operator.outputs)
+        for k in operator.inputs
+        if k >= 0
+        and (tensor := graph.tensors[k]).scales is not None
+        and tensor.constant is not None
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,48 +52,41 @@ class Reference:
     """The output that each of these inputs takes on the next step."""
     carries: bool
     """Whether its variables carry over from sample to sample."""
+    scores: Collection[int]
+    """The outputs to take the softmax of: those before a log-softmax, whose own grid is coarse."""
+    dequantised: Weights = field(default_factory=dict)
+    """Weights to run in floating point."""
 
     def __call__(self, x: NDArray) -> Truth:
-        try:
-            return Truth(self._run(x), precision=8 * float(np.finfo(np.float32).eps))
-        except (ValueError, RuntimeError) as error:
-            raise InputError(
-                f"LiteRT cannot run the model, so a design cannot be checked against it: {error}"
-            ) from error
-
-    def _run(self, x: NDArray) -> NDArray:
         main = self.file.subgraphs[0]
-        tensors = main.tensors
-        interpreter = Interpreter(
-            model_content=self.file.content,
-            num_threads=1,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
-            experimental_preserve_all_tensors=not set(self.outputs) <= set(main.outputs),
+        parts = split_rows(x, [main.tensors[k].size for k in self.inputs])
+        results = _run_litert(
+            content=self.file.content,
+            inputs=dict(zip(self.inputs, parts, strict=True)),
+            outputs=self.outputs,
+            states=self.states,
+            carries=self.carries,
+            keeps_tensors=not set(self.outputs) <= set(main.outputs),
+            dequantised=self.dequantised,
         )
-        interpreter.allocate_tensors()
-        parts = split_rows(x, [np.prod(tensors[k].shape, dtype=int) for k in self.inputs])
-        held = {k: np.zeros(tensors[k].shape) for k in self.states}
-        rows = []
-        for sample in zip(*parts, strict=True):
-            if not self.carries:
-                interpreter.reset_all_variables()
-            for k, values in (*zip(self.inputs, sample, strict=True), *held.items()):
-                interpreter.set_tensor(k, _stored(values, tensors[k]))
-            interpreter.invoke()
-            held = {k: _real(interpreter.get_tensor(o), tensors[o]) for k, o in self.states.items()}
-            rows.append(
-                np.hstack([_real(interpreter.get_tensor(k), tensors[k]) for k in self.outputs])
-            )
-        return np.array(rows)
+        for k in self.scores:
+            by_class = results[k].reshape(-1, main.tensors[k].shape[-1])
+            results[k] = special.softmax(by_class, axis=1).reshape(len(x), -1)
+        outputs = [results[k] for k in self.outputs]
+        return Truth(np.hstack(outputs), precision=8 * float(np.finfo(np.float32).eps))
 
 
-def _stored(values: NDArray, tensor: Tensor) -> NDArray:
-    if tensor.dtype.kind in "iu":
-        scale, zero = tensor.grid or (1, 0)
-        values = np.rint(values.astype(np.float32) / np.float32(scale)).clip(*tensor.limits) + zero
-    return values.astype(tensor.dtype).reshape(tensor.shape)
-
-
-def _real(stored: NDArray, tensor: Tensor) -> NDArray:
-    scale, zero = tensor.grid or (1, 0)
-    return (stored.astype(np.float64).ravel() - zero) * scale
+def _run_litert(**arguments: object) -> dict[int, NDArray]:
+    with tempfile.TemporaryDirectory(prefix="neurogate-") as folder:
+        job, answer = Path(folder, "job"), Path(folder, "answer.npz")
+        job.write_bytes(pickle.dumps(arguments))
+        status, said = run_program([sys.executable, "-P", str(_RUNNER), str(job), str(answer)])
+        if status == 0:
+            with np.load(answer) as results:
+                return {int(k): values for k, values in results.items()}
+    cause = "it crashed or hung"
+    if status == 2 and said.strip():
+        cause = said.strip().splitlines()[-1][:300]
+    raise InputError(
+        f"LiteRT cannot run the model, so a design cannot be checked against it: {cause}"
+    )
