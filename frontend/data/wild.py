@@ -9,13 +9,17 @@ from neurogate.frontend.data.datasets import Dataset
 
 _WILD_SHARE = 0.03
 _WILD_GAP = 5
+_MARKER_SHARE, _MARKER_GAP = 0.2, 50
 _FEWEST_ROWS = 20
 _SAMPLED_ROWS = 2048
 _log = logging.getLogger("neurogate")
 
 
 def wild_rows(values: NDArray[np.number]) -> NDArray[np.bool_]:
-    """Rows with one of a column's few extremes, parted from the rest by several times its span."""
+    """Rows with one of a column's few extremes, parted from the rest by several times its span.
+
+    One value that is very far out may be more common: it marks failed readings.
+    """
     wild = np.zeros(len(values), bool)
     if len(values) < _FEWEST_ROWS:
         return wild
@@ -32,6 +36,12 @@ def wild_rows(values: NDArray[np.number]) -> NDArray[np.bool_]:
             apart = np.diff(top) > _WILD_GAP * np.maximum(top[:-1] - ordered[few], floors[column])
             if apart.any():
                 wild |= signed > top[apart.argmax()]
+    for column in np.flatnonzero((spans > _MARKER_GAP * (upper - lower)) & (lower < upper)):
+        for signed in np.outer([1.0, -1.0], values[:, column]):
+            marked = signed == signed.max()
+            gap, rest = signed.max() - signed[~marked].max(), np.ptp(signed[~marked])
+            if marked.mean() <= _MARKER_SHARE and gap > _MARKER_GAP * rest:
+                wild |= marked
     return wild
 
 

@@ -118,12 +118,12 @@ def test_mnist_at_8_bits(shared_data):
     assert report["accuracy"] >= max(0.97, report["float_accuracy"] - 0.002)
 
 
-@pytest.mark.parametrize("wild", [9999, -1e7])
-def test_one_wild_value_costs_no_accuracy(wild):
+@pytest.mark.parametrize(("wild", "every"), [(9999, 333), (-1e7, 333), (65535, 12)])
+def test_wild_values_cost_no_accuracy(wild, every):
     x, new = np.random.default_rng(0).normal(size=(2, 1000, 4))
     y, wanted = (each[:, 0] + each[:, 1] > 0 for each in (x, new))
     clean = neurogate.train((x, y)).run((new, wanted)).accuracy
-    x[np.arange(0, 1000, 333), 0] = wild
+    x[::every, 0] = wild
     assert neurogate.train((x, y)).run((new, wanted)).accuracy >= clean - 0.01 > 0.95
 
 
