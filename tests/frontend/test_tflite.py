@@ -89,7 +89,7 @@ def test_an_int8_mean_rounds_twice_as_litert_does(tmp_path):
 
 
 def test_a_dynamic_range_model_is_reported_with_the_noise_of_its_runtime():
-    name = "conv2d.dynamic"
+    name = "dense.dynamic"
     x = rows(name, 150, seed=0)
     design = neurogate.import_model(path_of(name), x, tolerance=0.001)
     report, measured = design.report, misses(design.run(x).outputs, litert(name, x)).max()
