@@ -62,7 +62,13 @@ def import_model(
     options = calibrating.Options(
         check_precision(bits, tolerance), target, task, labels, read_format(input)
     )
-    model = read_model(source, activation, state, lambda: calibrating.sample_shape(calibrate))
+    model = read_model(
+        source,
+        activation,
+        state,
+        lambda: calibrating.sample_shape(calibrate),
+        lambda: calibrating.text_columns(calibrate),
+    )
     calibration, samples = calibrating.calibrate(model, calibrate, options)
     design = to_design(calibration, samples, bits, chip)
     if model.noisy_run and isinstance(graph := design.model, Graph):

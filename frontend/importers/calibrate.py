@@ -39,6 +39,13 @@ def sample_shape(data: Data) -> tuple[int, ...]:
     return x.shape[1:] or (1,) if isinstance(x, np.ndarray) else (len(x.names),)
 
 
+def text_columns(data: Data) -> list[str]:
+    table = None if data is None else open_data(data)[0]
+    if table is None or isinstance(table, np.ndarray):
+        return []
+    return [name for index, name in enumerate(table.names) if table.numbers(index) is None]
+
+
 def needs_data(graph: FloatGraph) -> bool:
     """A model does not if its weights, and all that they read, lie on its own grids."""
     topology = graph.topology

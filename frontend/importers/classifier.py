@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from scipy import special
+
+from neurogate.frontend.float_graph import Function
 from neurogate.frontend.importers.values import Operand, Value
 from neurogate.golden.design import Port
 
@@ -18,6 +21,8 @@ class Probabilities:
     labels: tuple[Any, ...] = ()
     tensor: str | int = ""
     """The last plain tensor that holds them."""
+    shape: tuple[int, ...] | None = None
+    """Theirs in the model, if it is not that of the scores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,13 @@ class Winner:
     tensor: str | int = ""
     """The tensor that holds what it is picked from."""
     labels: tuple[Any, ...] = ()
+
+
+def one_against_the_rest(scores: Value) -> Probabilities:
+    """The logistic function of each score, scaled so that they add up to 1."""
+    if scores.size == 1:
+        return Probabilities(scores)
+    return Probabilities(scores.apply(Function("log sigmoid", special.log_expit)))
 
 
 def scores_of(result: Operand | Probabilities) -> Operand:

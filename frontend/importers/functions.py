@@ -35,11 +35,13 @@ _TABLES: dict[str, Callable[..., Reals]] = {
     "Cosh": np.cosh,
     "Elu": _elu,
     "Erf": special.erf,
+    "Erfc": special.erfc,
     "Exp": np.exp,
     "Gelu": _gelu,
     "HardSwish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
     "Log": np.log,
     "Mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "QuickGelu": lambda x, alpha=1.702: x * special.expit(alpha * x),
     "Reciprocal": np.reciprocal,
     "Selu": lambda x, alpha=1.6732632423543772, gamma=1.0507009873554805: gamma * _elu(x, alpha),
     "Sin": np.sin,
@@ -82,12 +84,13 @@ def power(x: Value, exponents: ArrayLike) -> Value:
     return x if exponent == 1 else x.apply(Function(f"power {exponent:g}", lambda v: v**exponent))
 
 
+def is_zero(x: Value) -> Value:
+    return 1 - x.positive() - (-x).positive()
+
+
 def where(condition: Operand, a: Operand, b: Operand) -> Operand:
     if isinstance(condition, Value):
-        both = condition.compared and isinstance(a, Value) and isinstance(b, Value)
-        if both and (table := condition.compared.pieced(a, b)):  # pyright: ignore
-            return table
-        return condition * (a - b) + b
+        return (condition.margin and condition.margin.spliced(a, b)) or condition * (a - b) + b
     return rearranged(lambda arrays: np.where(condition, *arrays), [a, b])
 
 

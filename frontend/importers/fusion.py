@@ -226,7 +226,8 @@ class _Fusion:
             source = source.scaled(term.weights[:, 0])
             terms, biases = source.terms, source.biases
         elif term.dense and node.flat and source.flat:
-            if heavy and (self.on_grid or _grows(node, source, heavy)):
+            only_picks = not rest and (np.count_nonzero(term.weights, axis=1) <= 1).all()
+            if heavy and ((self.on_grid and not only_picks) or _grows(node, source, heavy)):
                 return None
             weights, biases = term.weights, term.weights @ source.biases
             terms = tuple(

@@ -1,7 +1,7 @@
 """Any supported model, by its type or its file's name."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,10 @@ def read_model(
     activation: str | Activation = "relu",
     states: States = None,
     sample: Callable[[], tuple[int, ...]] = tuple,
+    text_columns: Callable[[], Collection[str]] = tuple,
 ) -> Source:
-    """`sample` gives the shape of one calibration sample, for a model that leaves it open."""
+    """`sample` gives the shape of one calibration sample, and `text_columns` the names of the
+    data's columns that hold no numbers. They are asked only where the model leaves a doubt."""
     if isinstance(model, str | os.PathLike):
         path = reading(model)
         if not path.is_file():
@@ -37,7 +39,7 @@ def read_model(
         if path.suffix.lower() == ".npy":
             model = open_data(path)[0]
         else:
-            from neurogate.frontend.importers.onnx_model import load_onnx
+            from neurogate.frontend.importers.onnx_graph import load_onnx
 
             model = load_onnx(path)
     if hasattr(model, "opset_import"):
@@ -57,7 +59,7 @@ def read_model(
     if hasattr(model, "fit") and hasattr(model, "get_params"):
         from neurogate.frontend.importers.scikit import read_scikit
 
-        return read_scikit(model)
+        return read_scikit(model, text_columns)
     raise InputError(
         f"cannot import a {type(model).__name__}; give an ONNX or TFLite model, a PyTorch module, "
         "a fitted scikit-learn MLP or linear model, or numpy weights"

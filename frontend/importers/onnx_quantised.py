@@ -8,16 +8,10 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from neurogate.frontend.importers import functions, layers
-from neurogate.frontend.importers.onnx_operators import (
-    Operation,
-    Operator,
-    convolution,
-    gemm,
-    integer_format,
-    pooling,
-    real,
-)
+from neurogate.frontend.importers import functions, layers, reductions
+from neurogate.frontend.importers.onnx_operation import Operation, Operator, integer_format, real
+from neurogate.frontend.importers.onnx_operators import gemm
+from neurogate.frontend.importers.onnx_windows import convolution, pooling
 from neurogate.frontend.importers.values import Operand, Unsupported, Value, by_limits, rearranged
 from neurogate.golden.formats import Format, Reals
 from neurogate.golden.rounding import Rounding, round_reals
@@ -150,7 +144,7 @@ def _multi_threshold(op: Operation) -> Value:
         reached = ((x - first) / gaps.mean(axis=-1) + 1).round(Rounding.FLOOR, 0, count)
     else:
         each = 1 - (thresholds - x[..., np.newaxis]).positive()
-        reached = layers.reduce(each, [-1], layers.average_pool)[..., 0] * count
+        reached = reductions.total(each, [-1])[..., 0].round(Rounding.HALF_UP, 0, count)
     return reached.scaled(op.get("out_scale", 1.0), op.get("out_bias", 0.0))
 
 

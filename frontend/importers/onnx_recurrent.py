@@ -1,13 +1,14 @@
 """ONNX's `RNN`, `GRU` and `LSTM`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from neurogate.frontend.importers import recurrent
 from neurogate.frontend.importers.functions import FUNCTIONS
-from neurogate.frontend.importers.onnx_operators import Operation, Operator, real
+from neurogate.frontend.importers.onnx_operation import Operation, Operator, real
 from neurogate.frontend.importers.recurrent import Cell, Gate, Squash
 from neurogate.frontend.importers.values import Unsupported, Value, rearranged
 
@@ -62,11 +63,13 @@ def _recurrent(op: Operation) -> list[Value]:
         op.get("direction", "forward")
     ]
     squashes, each = list(_squashes(op, len(ways))), len(_ACTIVATIONS[op.kind])
-    starts = [real(op.operand(k, np.zeros((len(ways), size)))) for k in range(5, 6 + (each == 3))]
+    zeros = np.zeros((1, len(ways), size) if batch_first else (len(ways), 1, size))
+    starts = [real(op.operand(place, zeros)) for place in range(5, 7 if op.kind == "LSTM" else 6)]
     sequences, finals = [], []
     for direction, way in enumerate(ways):
         cell = _cell(op, direction, squashes[direction * each :])
-        first = [start.reshape(len(ways), size)[direction] for start in starts]
+        # A constant start repeats for each sample of a fixed batch.
+        first = [start[(0, direction) if batch_first else (direction, 0)] for start in starts]
         states = recurrent.over_sequence(cell, x[::way, 0], first)
         sequences.append(states[0][::way])
         finals.append([state[-1] for state in states])
@@ -77,4 +80,17 @@ def _recurrent(op: Operation) -> list[Value]:
     return [y[:, :, np.newaxis], *(end[:, np.newaxis] for end in ends)]
 
 
-OPERATORS: dict[str, Operator] = dict.fromkeys(_ACTIVATIONS, _recurrent)
+def _quantised_lstm(op: Operation) -> list[Value]:
+    """onnxruntime's, whose weights are transposed codes. It rounds nothing to a fixed grid."""
+    inputs = op.inputs[:8]
+    for place, grid in ((1, 8), (2, 10)):
+        codes = op.real(place).swapaxes(1, 2)
+        scale, zero = (op.real(k).reshape(len(codes), -1, 1) for k in (grid, grid + 1))
+        inputs[place] = (codes - zero) * scale
+    return _recurrent(replace(op, kind="LSTM", inputs=inputs))
+
+
+OPERATORS: dict[str, Operator] = {
+    **dict.fromkeys(_ACTIVATIONS, _recurrent),
+    "DynamicQuantizeLSTM": _quantised_lstm,
+}

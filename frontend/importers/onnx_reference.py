@@ -1,6 +1,5 @@
 """What an ONNX model itself computes: by onnxruntime, or where that cannot, by onnx's evaluator."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,64 +15,13 @@ from onnx.reference import ReferenceEvaluator
 from neurogate.common.errors import InputError
 from neurogate.frontend.data import spelling
 from neurogate.frontend.float_graph import Truth
-from neurogate.frontend.importers.qonnx_reference import in_standard_operators
-from neurogate.frontend.importers.source import split_rows
+from neurogate.frontend.importers.onnx_inputs import Feed
+from neurogate.frontend.importers.onnx_outputs import Fetch
+from neurogate.frontend.importers.onnx_spelling import in_standard_operators
+from neurogate.frontend.importers.source import SINGLE_PRECISION, split_rows
 
 Session = Callable[[list[str], dict[str, NDArray]], Any]
 _BATCH_VALUES = 2**16
-
-
-@dataclass(frozen=True)
-class Feed:
-    """An input, with the shape that holds one sample."""
-
-    name: str
-    shape: tuple[int, ...]
-    type: int
-    open_batch: bool
-    scalar: bool
-    grid: tuple[float, float] | None
-    """The scale and zero point by which real values become its codes."""
-    state: str = ""
-    """The output that it takes on the next step."""
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def tensor(self, rows: NDArray) -> NDArray:
-        dtype = np.dtype(helper.tensor_dtype_to_np_dtype(self.type))
-        rows = (
-            np.rint(rows.astype("f") / np.float32(self.grid[0])) + self.grid[1]
-            if self.grid
-            else rows
-        )
-        if dtype.kind in "iu":
-            rows = np.rint(rows).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return rows.astype(dtype).reshape(() if self.scalar else (-1, *self.shape[1:]))
-
-
-@dataclass(frozen=True, eq=False)
-class Fetch:
-    """A tensor to ask for, and how its values become those that `run` gives."""
-
-    name: str
-    size: int
-    grid: tuple[Any, Any] = (1.0, 0.0)
-    logarithms: bool = False
-    second_of_two: bool = False
-
-    def rows(self, tensor: NDArray, count: int) -> NDArray:
-        if tensor.size == self.size and tensor.ndim < 2 <= count and self.size > 1:
-            tensor = np.tile(tensor, count)  # a constant
-        if tensor.size != count * self.size:
-            raise InputError(
-                f"for {count} samples the model's '{self.name}' has the shape {tensor.shape}: it "
-                "mixes the samples of a batch, and a design takes each alone"
-            )
-        values = ((tensor.astype(np.float64) - self.grid[1]) * self.grid[0]).reshape(count, -1)
-        values = np.exp(values) if self.logarithms else values
-        return values[:, 1:] if self.second_of_two else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +34,8 @@ class Reference:
     labels: tuple[str, ...]
     batch: int
     """The samples that the model takes at once, if it fixes that."""
+    alone: bool = False
+    """Whether it is meant for one sample at a time: a dynamic grid spans all of a batch."""
 
     @cached_property
     def _names(self) -> list[str]:
@@ -102,9 +52,10 @@ class Reference:
             for name in self._names
             if name not in declared
         )
-        batched = all(feed.open_batch and not feed.state for feed in self.feeds)
+        alone = self.alone or any(feed.state or feed.batch_axis is None for feed in self.feeds)
         # Several samples at once show a model that mixes them; but some only claim an open batch.
-        counts = [max(2, _BATCH_VALUES // x.shape[1])] * batched + [self.batch]
+        counts = [max(2, _BATCH_VALUES // x.shape[1]), 1] if self.batch == 1 else [self.batch]
+        counts = [1] if alone else counts
         causes = []
         for start in (_onnxruntime, lambda model: ReferenceEvaluator(model).run):
             for count in counts:
@@ -142,9 +93,11 @@ class Reference:
             if self.label
             else None
         )
-        kinds = [tensor.dtype for tensor in (*given.values(), *map(np.asarray, got.values()))]
-        noise = [8 * float(np.finfo(dtype).eps) for dtype in kinds if dtype.kind == "f"]
-        return Truth(np.concatenate(outputs), winners, max([1e-12, *noise]))
+        # Half precision is too coarse to pass for noise.
+        single = any(
+            np.asarray(tensor).dtype in (np.float16, np.float32) for tensor in got.values()
+        )
+        return Truth(np.concatenate(outputs), winners, SINGLE_PRECISION if single else 1e-12)
 
 
 def _onnxruntime(model: onnx.ModelProto) -> Session:

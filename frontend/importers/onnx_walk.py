@@ -1,8 +1,11 @@
 """Walks an ONNX graph with one sample. The onnx package's evaluator runs every constant node."""
 
-from collections.abc import Callable, Iterator, Sequence
+import copy
+import math
+from collections import ChainMap
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,22 +19,29 @@ from neurogate.frontend.importers import (
     onnx_operators,
     onnx_quantised,
     onnx_recurrent,
+    onnx_scikit,
+    onnx_windows,
 )
 from neurogate.frontend.importers.classifier import Probabilities, Winner
-from neurogate.frontend.importers.onnx_operators import Operation
+from neurogate.frontend.importers.onnx_graph import needed_nodes
+from neurogate.frontend.importers.onnx_loop import Loop
+from neurogate.frontend.importers.onnx_operation import Operation
 from neurogate.frontend.importers.values import Draft, Unsupported, Value
 
 OPERATORS = (
     onnx_operators.OPERATORS
+    | onnx_windows.OPERATORS
     | onnx_quantised.OPERATORS
     | onnx_recurrent.OPERATORS
     | onnx_classifier.OPERATORS
+    | onnx_scikit.OPERATORS
 )
 MAX_CONSTANT = 2**26
-_ALSO_TAKEN = ("Constant", "Shape", "Size", "If", "Imputer", "Normalizer")
-_SHAPE_ARITHMETIC = ("ConstantOfShape", "Range", "Equal", "Mod", "ReduceProd")
+_ALSO_TAKEN = ("Constant", "Shape", "Size", "If", "Loop", "Imputer", "Normalizer")
+_SHAPE_ARITHMETIC = ("ConstantOfShape", "Range", "Mod")
 _IN_DOUBLE = ("Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Sum", "Mean")
 _ON_CONSTANTS_TOO = ("DequantizeLinear", "Quant", "IntQuant", "BipolarQuant")
+_SIZE_OPERANDS = {"ConstantOfShape": 0, "Expand": 1, "Tile": 1, "Pad": 1, "Range": 1, "OneHot": 1}
 _LOST = object()
 """Stands for what a refused node would have given."""
 
@@ -39,27 +49,36 @@ _LOST = object()
 class Walk:
     """Each tensor is a constant, a `Value`, or a classifier's probabilities or winner."""
 
-    def __init__(self, model: onnx.ModelProto, draft: Draft) -> None:
-        self.draft = draft
+    def __init__(self, model: onnx.ModelProto, draft: Draft, batch: int) -> None:
+        self.draft, self.batch = draft, batch
         self.opsets = {opset.domain: opset.version for opset in model.opset_import}
         self.opsets.setdefault("", self.opsets.get("ai.onnx", onnx.defs.onnx_opset_version()))
-        self.values: dict[str, Any] = {"": None}
-        self.types: dict[str, int] = {"": 0}
+        self.values: MutableMapping[str, Any] = {"": None}
+        self.types: MutableMapping[str, int] = {"": 0}
         self.made_by: dict[str, Operation] = {}
         """For the tensors that hold codes of a linear grid."""
         self.fills: dict[int, float] = {}
         """What an imputer puts for an input that is NaN."""
+        self.flags: dict[str, Value] = {}
+        """Of each input of text, for its categories. Its name stands for the text in the graph."""
         self.problems: list[str] = []
-        self.batch = 1
+        self._evaluators: dict[bytes, ReferenceEvaluator] = {}
 
-    def run(self, graph: onnx.GraphProto) -> None:
+    def load(self, graph: onnx.GraphProto) -> None:
+        """Its weights."""
         try:
             for tensor in graph.initializer:
                 self.values[tensor.name] = numpy_helper.to_array(tensor)
                 self.types[tensor.name] = tensor.data_type
         except (ValueError, TypeError, KeyError, onnx.checker.ValidationError) as error:
             raise InputError(f"the model's weights are damaged or not loaded: {error}") from error
-        for index, node in needed_nodes(graph):
+
+    def run(self, graph: onnx.GraphProto) -> None:
+        self.load(graph)
+        self.run_nodes(needed_nodes(graph, [output.name for output in graph.output]))
+
+    def run_nodes(self, nodes: Sequence[tuple[int, onnx.NodeProto]]) -> None:
+        for index, node in nodes:
             self.draft.name = node.name
             title = f"node '{node.name or node.output[0]}' ({node.op_type}, number {index + 1})"
             try:
@@ -67,7 +86,7 @@ class Walk:
                     self._visit(node)
             except Unsupported as refusal:
                 self.problems.append(f"{title} {refusal}")
-                self.values |= dict.fromkeys(filter(None, node.output), _LOST)
+                self.values.update(dict.fromkeys(filter(None, node.output), _LOST))
             except InputError as error:
                 raise InputError(f"{title}: {error}") from error
             except Exception as error:  # the evaluator raises whatever numpy does
@@ -85,11 +104,10 @@ class Walk:
             [self.types.get(name, 0) for name in node.input],
             self._evaluator(node),
         )
-        results = self._results(op)
-        if results is _LOST:
-            results = [_LOST] * len(node.output)
-        results = results if isinstance(results, list) else [results]
-        if op.kind == "Dropout" and len(results) == 1:  # its mask
+        results: Any = self._results(op)
+        if not isinstance(results, list):
+            results = [results] * (len(node.output) if results is _LOST else 1)
+        if op.kind == "Dropout" and len(results) < len(node.output):  # its mask
             results.append(np.ones(results[0].shape, bool))
         for place, name in enumerate(node.output):
             if not name:
@@ -108,9 +126,18 @@ class Walk:
                 raise Unsupported("is not supported")
             return _LOST
         if any(isinstance(value, Probabilities | Winner) for value in op.inputs):
-            return onnx_classifier.after_scores(op)
+            if (result := onnx_classifier.after_scores(op)) is not None:
+                return result
+            op.inputs[:] = [
+                onnx_classifier.in_the_graph(x) if isinstance(x, Probabilities) else x
+                for x in op.inputs
+            ]
+        if op.kind == "Loop":
+            return self._loop(op)
         if op.kind == "If":
             return self._branch(op)
+        if op.kind == "OneHotEncoder" and op.get("cats_strings"):
+            return self.flags[op.inputs[0].item()].reshape(*op.inputs[0].shape, -1)
         if not any(isinstance(value, Value) for value in op.inputs):
             return _constant(op)
         if op.kind in ("Shape", "Size") or (
@@ -123,8 +150,8 @@ class Walk:
             return op.evaluate(list(like))
         if op.kind == "Imputer":
             return self._imputed(op)
-        if op.kind == "Reshape" and self.batch > 1 and op.constant(1)[0] == self.batch:
-            op.inputs[1] = np.array([1, *op.inputs[1][1:]])
+        if op.kind in ("Reshape", "Expand") and self.batch > 1:
+            op.inputs[1] = _for_one_sample(op.constant(1), op.x.size, self.batch)
         if op.kind not in OPERATORS:
             raise Unsupported("is not supported")
         return OPERATORS[op.kind](op)
@@ -135,6 +162,26 @@ class Walk:
         branch = op.get("then_branch" if op.inputs[0].item() else "else_branch")
         self.run(branch)
         return [self.values[output.name] for output in branch.output]
+
+    def _loop(self, op: Operation) -> Any:
+        body = op.get("body")
+        self.load(body)
+        self.types.update({port.name: port.type.tensor_type.elem_type for port in body.input})
+
+        def run_body(given: Mapping[str, Any], wanted: Sequence[str]) -> list[Any]:
+            inner = copy.copy(self)
+            inner.values, inner.problems = ChainMap(dict(given), self.values), []
+            inner.run_nodes(needed_nodes(body, wanted, given))
+            results = [inner.values[name] for name in wanted]
+            if inner.problems or any(result is _LOST for result in results):
+                causes = ", and ".join(inner.problems) or "a node before it is refused"
+                raise Unsupported(f"is a loop in which {causes}")
+            return results
+
+        name = self.draft.name
+        loop = Loop(op, self.values, run_body)
+        self.draft.name = name
+        return loop.results()
 
     def _imputed(self, op: Operation) -> Value:
         """The design's reader fills in empty cells, so a gap never reaches the graph."""
@@ -148,50 +195,41 @@ class Walk:
         return x
 
     def _evaluator(self, node: onnx.NodeProto) -> Callable[[list[Any]], list[Any]]:
-        @cache
-        def evaluator() -> ReferenceEvaluator:
-            inputs = [helper.make_empty_tensor_value_info(name) for name in node.input if name]
-            outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-            # The same tensor may be two operands, which an operator's steps give apart.
-            own = onnx.NodeProto.FromString(node.SerializeToString())
-            for place, value in enumerate(inputs):
-                value.name = f"operand {place}"
-            names = iter(value.name for value in inputs)
-            own.input[:] = [name and next(names) for name in node.input]
-            try:
-                return ReferenceEvaluator(
-                    helper.make_graph([own], "node", inputs, outputs), self.opsets
-                )
-            except (NotImplementedError, RuntimeError) as error:
-                raise Unsupported("is not supported") from error
-
         def evaluate(values: list[Any]) -> list[Any]:
+            if (key := node.SerializeToString()) not in self._evaluators:
+                self._evaluators[key] = _evaluator_of(node, self.opsets)
+            evaluator = self._evaluators[key]
             given = [value for value, name in zip(values, node.input, strict=True) if name]
-            feeds = dict(zip(map(str, evaluator().input_names), given, strict=True))
-            return list(evaluator().run(None, feeds))
+            feeds = dict(zip(map(str, evaluator.input_names), given, strict=True))
+            return list(evaluator.run(None, feeds))
 
         return evaluate
 
 
-def needed_nodes(graph: onnx.GraphProto) -> list[tuple[int, onnx.NodeProto]]:
-    needed, nodes = {output.name for output in graph.output}, []
-    for index, node in reversed(list(enumerate(graph.node))):
-        if needed.intersection(node.output):
-            # Only outputs that something reads need be taken.
-            unread = needed.isdisjoint(node.output[1:])
-            if unread and node.op_type in ("MaxPool", "BatchNormalization"):
-                node = onnx.NodeProto.FromString(node.SerializeToString())
-                del node.output[1:]
-            needed.update(filter(None, names_read([node])))
-            nodes.append((index, node))
-    return nodes[::-1]
+def _evaluator_of(node: onnx.NodeProto, opsets: dict[str, int]) -> ReferenceEvaluator:
+    # The same tensor may be two operands, which an operator's steps give apart.
+    own = onnx.NodeProto.FromString(node.SerializeToString())
+    own.input[:] = [name and f"operand {place}" for place, name in enumerate(node.input)]
+    inputs, outputs = (
+        [helper.make_empty_tensor_value_info(name) for name in names if name]
+        for names in (own.input, own.output)
+    )
+    try:
+        return ReferenceEvaluator(helper.make_graph([own], "node", inputs, outputs), opsets)
+    except (NotImplementedError, RuntimeError) as error:
+        raise Unsupported("is not supported") from error
 
 
-def names_read(nodes: Sequence[onnx.NodeProto]) -> Iterator[str]:
-    for node in nodes:
-        yield from node.input
-        for branch in (one.g for one in node.attribute if one.HasField("g")):
-            yield from (*names_read(branch.node), *(output.name for output in branch.output))
+def _for_one_sample(shape: np.ndarray, size: int, batch: int) -> np.ndarray:
+    """A shape in which an exporter may have written the fixed batch, alone or as a factor."""
+    sizes = shape.tolist()
+    if min(sizes) > 0 and math.prod(sizes) == size:
+        return shape  # worked out in the graph
+    if batch in sizes[:2]:
+        sizes[sizes.index(batch)] = 1
+    elif sizes[0] % batch == 0:
+        sizes[0] //= batch
+    return np.array(sizes)
 
 
 def _decoded(value: Any) -> Any:
@@ -203,19 +241,27 @@ def _decoded(value: Any) -> Any:
 def _constant(op: Operation) -> Any:
     if op.kind in _ON_CONSTANTS_TOO:
         return OPERATORS[op.kind](op)
-    if op.kind in ("Loop", "Scan", "Bernoulli", "Multinomial") or op.kind.startswith("Random"):
+    if op.kind in ("Scan", "Bernoulli", "Multinomial") or op.kind.startswith("Random"):
         raise Unsupported("is not supported")
-    # A few bytes of such a node can ask for any amount of memory.
-    place = {"ConstantOfShape": 0, "Expand": 1, "Tile": 1, "Pad": 1, "Range": 1}.get(op.kind)
-    if place is not None and place < len(op.inputs):
-        sizes = np.maximum(np.abs(op.inputs[place].astype(float)), 1)
-        if np.prod(sizes) > MAX_CONSTANT:
-            raise Unsupported("makes a tensor larger than any layer that import takes")
+    if _likely_size(op) > MAX_CONSTANT:
+        raise Unsupported("makes a tensor larger than any layer that import takes")
     if op.kind in _IN_DOUBLE:  # so that scaled integer weights stay on their grid
         return op.evaluate(
             [v if v is None or v.dtype.kind != "f" else v.astype(np.float64) for v in op.inputs]
         )
     return op.evaluate(op.inputs)
+
+
+def _likely_size(op: Operation) -> float:
+    """Of a constant node's result: a few bytes of a model can ask for any amount of memory."""
+    arrays = [each for each in op.inputs if isinstance(each, np.ndarray)]
+    sizes = [float(sum(array.size for array in arrays))]
+    if (asked := op.operand(_SIZE_OPERANDS.get(op.kind, len(op.inputs)))) is not None:
+        count = np.prod(np.maximum(np.abs(asked.astype(float)), 1))
+        sizes.append(count * (arrays[0].size if op.kind in ("Tile", "OneHot") else 1))
+    with suppress(ValueError):
+        sizes.append(math.prod(np.broadcast_shapes(*(array.shape for array in arrays))))
+    return max(sizes)
 
 
 def _located(result: Any, op: Operation, node: onnx.NodeProto, name: str) -> Any:
@@ -241,7 +287,7 @@ def _result_type(op: Operation, result: Any) -> int:
             return onnx.TensorProto.INT32
         case _ if op.kind in onnx_operators.COMPARISONS:
             return onnx.TensorProto.BOOL
-        case "DequantizeLinear" | "QGemm" | "Scaler" | "LinearRegressor" | "If":
+        case _ if op.kind in ("DequantizeLinear", "QGemm", "If", "Loop", *onnx_scikit.OPERATORS):
             return onnx.TensorProto.FLOAT
     return (
         op.types[0] if op.types and not isinstance(result, np.ndarray) else onnx.TensorProto.FLOAT

@@ -1,5 +1,7 @@
 """A model that import has misread must fail, whatever the operator: so it is asked itself."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.source import Source
 from neurogate.frontend.quantise.calibration import Calibration
 from neurogate.frontend.quantise.fidelity import Judge
+from neurogate.golden.design import Column
 
 _LEAST_DIFFERENCE = 1e-3  # of an output's range; less may be the model's own single precision
 _UNUSUAL_ROWS = 300
@@ -20,9 +23,22 @@ def check_reading(source: Source, calibration: Calibration, place: str) -> None:
         return
     _compare(source, calibration.judges.all, place)
     if len(rows := calibration.unusual):
-        rows = rows[:: -(-len(rows) // _UNUSUAL_ROWS)]
-        judge = Judge(calibration.judges.yardstick, rows, source.run(rows), noise=source.step_noise)
+        rows = _with_one_category(rows[:: -(-len(rows) // _UNUSUAL_ROWS)], source.graph.columns)
+        try:
+            truth = source.run(rows)
+        except InputError:  # the model takes no such rows: an index past its table, for one
+            return
+        judge = Judge(calibration.judges.yardstick, rows, truth, noise=source.step_noise)
         _compare(source, judge, "inputs a little beyond the calibration data", relative=True)
+
+
+def _with_one_category(rows: NDArray, columns: Sequence[Column]) -> NDArray:
+    """Rows that are mixed anew may flag several texts for one cell, which no table can hold."""
+    rows = rows.copy()
+    for name in {column.name for column in columns if column.category is not None}:
+        flags = [place for place, column in enumerate(columns) if column.name == name]
+        rows[:, flags] = np.eye(len(flags))[rows[:, flags].argmax(axis=1)]
+    return rows
 
 
 def check_answers(truth: Truth, x: NDArray, size: int, runtime: str) -> None:

@@ -1,15 +1,26 @@
 """State: recurrent cells over a sequence, and values that carry over from sample to sample."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.float_graph import FloatProduct
+from neurogate.frontend.float_graph import FloatProduct, FloatSum
+from neurogate.frontend.importers.fusion import fuse
 from neurogate.frontend.importers.layers import dense
-from neurogate.frontend.importers.values import Bounds, Draft, Operand, Value, constant, elementwise
-from neurogate.golden.nodes import Delay, Max
+from neurogate.frontend.importers.values import (
+    Bounds,
+    Draft,
+    Operand,
+    Unsupported,
+    Value,
+    constant,
+    elementwise,
+    rearranged,
+)
+from neurogate.golden.nodes import Delay, Max, Node, View
 
 Squash = Callable[[Value], Value]
 Cell = Callable[[Value, list[Value]], list[Value]]
@@ -83,6 +94,46 @@ def _summed(x: Value) -> Value:
     """What the loop hands on is what it feeds back."""
     node = x.draft.nodes[x.draft.owners(x.atoms).flat[0] - 1]
     return elementwise([x]) if isinstance(node, FloatProduct) else x
+
+
+def traced(step: Cell, input_size: int, state_sizes: Sequence[int]) -> Cell:
+    """A cell for all steps at once, from one for a single step's flat values.
+
+    A loop can hold no views, so the step is fused first: that cuts joint weights into their gates.
+    """
+    draft, states = Draft(input_size), []
+    for place, size in enumerate(state_sizes):
+        draft.name = str(place)
+        states.append(draft.add(Delay(shape=(size,), source=0, initial=np.zeros(size))))
+    results = [elementwise([x.reshape(-1)]) for x in step(draft.value(0, (input_size,)), states)]
+    atoms = np.concatenate([result.atoms for result in results])
+    draft.add(View(shape=atoms.shape, parts=(draft.tensor(atoms),), index=np.arange(len(atoms))))
+    nodes = fuse(input_size, draft.nodes, on_grid=False)
+
+    def cell(x: Value, states: list[Value]) -> list[Value]:
+        values = [x]
+        for node in nodes:
+            sources = [values[source] for source in node.sources]
+            values.append(
+                states[int(node.name)] if isinstance(node, Delay) else _at_each_step(node, sources)
+            )
+        ends = np.cumsum([0, *state_sizes]).tolist()
+        return [values[-1][:, first:last] for first, last in itertools.pairwise(ends)]
+
+    return cell
+
+
+def _at_each_step(node: Node, sources: list[Value]) -> Value:
+    if isinstance(node, View):
+        return rearranged(lambda parts: node(*parts), sources)
+    if isinstance(node, FloatProduct):
+        return sources[0] * sources[1]
+    if not (isinstance(node, FloatSum) and node.flat):
+        raise Unsupported("pools or convolves in each step of a sequence")
+    terms = [dense(x, term.matrix()) for term, x in zip(node.terms, sources, strict=True)]
+    total = sum(terms[1:], terms[0]) + node.biases
+    activation = {name: getattr(node, name) for name in ("low", "high", "rounding", "function")}
+    return total if node.linear else elementwise([total], **activation)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,8 @@ from neurogate.frontend.float_graph import FloatGraph, Truth
 
 States = str | Mapping[str, str] | Iterable[str | tuple[str, str]] | None
 """`INPUT:OUTPUT` for each output that is an input on the next step, or such pairs."""
+SINGLE_PRECISION = 8 * float(np.finfo(np.float32).eps)
+"""The noise of a runtime that computes in it, as a share of its largest output."""
 _LISTED = 40
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from neurogate.common.errors import InputError, missing_extra
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.onnx_model import read_onnx
-from neurogate.frontend.importers.source import Source, States
+from neurogate.frontend.importers.source import SINGLE_PRECISION, Source, States
 
 
 def read_torch(module: Any, shape: tuple[int, ...], states: States) -> Source:
@@ -56,4 +56,4 @@ def _truth(torch: Any, module: Any, shape: tuple[int, ...], x: NDArray) -> Truth
         for sample in torch.as_tensor(np.array(x, np.float32)).reshape(-1, 1, *shape):
             outputs = torch.utils._pytree.tree_leaves(module(sample))
             rows.append(np.hstack([output.numpy().ravel() for output in outputs]))
-    return Truth(np.array(rows, np.float64), precision=8 * float(np.finfo(np.float32).eps))
+    return Truth(np.array(rows, np.float64), precision=SINGLE_PRECISION)

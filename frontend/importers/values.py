@@ -110,8 +110,8 @@ class Value:
     curve: _Curve | None = None
     unpadded: "tuple[Value, Codes] | None" = None
     """The value that it is with zeros around, and their counts before and after each axis."""
-    compared: "Value | None" = None
-    """The value of which it says whether it is positive."""
+    margin: "Value | None" = None
+    """Of a comparison's flags: what is above zero where they are set, and below where not."""
 
     __array_ufunc__ = None  # numpy then leaves `array * value` to the value
 
@@ -213,6 +213,30 @@ class Value:
     def minimum(self, other: Any) -> "Value":
         return -(-self).maximum(-other) if isinstance(other, Value) else self.clip(-math.inf, other)
 
+    def spliced(self, above: "Operand", below: "Operand") -> "Value | None":
+        """One or the other by its own sign, as one table: if they are functions of the same value
+        as it is, and meet where it is zero. Exporters spell Elu and Softplus so."""
+        line, pieces = self._curve, [self._as_curve(piece) for piece in (above, below)]
+        if line.names or not (pieces[0] and pieces[1]):
+            return None
+        a, b = pieces[0], pieces[1]
+        at_zero, at_one = line.call(np.array([0.0, 1.0]))
+        joint = np.array([at_zero / (at_zero - at_one)])
+        if not np.allclose(a.call(joint), b.call(joint), rtol=1e-6, atol=1e-9):
+            return None
+
+        def call(v: Reals) -> Reals:
+            return np.where(line.call(v) > 0, a.call(v), b.call(v))
+
+        return _tabulated(_Curve(line.root, call, (*a.names, *b.names) or ("bend",), tabled=True))
+
+    def _as_curve(self, other: "Operand") -> _Curve | None:
+        """Of its own root."""
+        root = self._curve.root
+        if isinstance(other, Value):
+            return other._curve if other._curve.root is root else None
+        return _Curve(root, lambda v: np.full_like(v, other.item())) if other.size == 1 else None
+
     @property
     def _curve(self) -> _Curve:
         return self.curve or _Curve(self, lambda v: v)
@@ -293,7 +317,11 @@ class Value:
 
     def round(self, rounding: Rounding, low: float = -math.inf, high: float = math.inf) -> "Value":
         """To whole numbers, then clipped. What follows is a function of those."""
-        inner = self._curve
+        inner, live = self._curve, self.scale != 0
+        if live.any() and not live.all():  # padding, which would hide the grid of the rest
+            fixed = round_reals(self.offset[~live], rounding).clip(low, high)
+            parts = rearranged(np.concatenate, [self[live].round(rounding, low, high), fixed])
+            return _unsorted(parts, np.argsort(~live, axis=None, kind="stable"), self.shape)
         if self.whole_bounds and _is_whole([self.scale.flat[0], self.offset.flat[0]]):
             tidy = Value(self.draft, self.atoms, np.rint(self.scale), np.rint(self.offset))
             if kept := tidy._on_own_grid(low, high):
@@ -308,22 +336,7 @@ class Value:
     def positive(self) -> "Value":
         """1 above zero, else 0."""
         step = elementwise([self], low=0.0, high=1.0, rounding=Rounding.CEILING)
-        return replace(step, compared=self)
-
-    def pieced(self, above: "Value", below: "Value") -> "Value | None":
-        """One or the other by its sign, as one table: if they are functions of the same value, and
-        meet where it is zero."""
-        line, a, b = self._curve, above._curve, below._curve
-        if line.names or not (line.root is a.root is b.root and (a.names or b.names)):
-            return None
-        at_zero, at_one = line.call(np.array([0.0, 1.0]))
-        edge = np.array([at_zero / (at_zero - at_one)])
-        if not np.allclose(a.call(edge), b.call(edge), atol=1e-6):
-            return None
-        curve = _joined(a, b, np.add, ("choice",))
-        return _tabulated(
-            replace(curve, call=lambda v: np.where(line.call(v) > 0, a.call(v), b.call(v)))
-        )
+        return replace(step, margin=self)
 
     def sign(self) -> "Value":
         return elementwise([self], low=-1.0, high=1.0, rounding=Rounding.AWAY)

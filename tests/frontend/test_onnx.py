@@ -91,7 +91,7 @@ def test_weights_beside_the_model(tmp_path):
             r"2 nodes.*\n.*'n0'.*\n.*'n3'",
         ),
         (["N", 2, 2], [("MatMul", ..., ...)], "two matrices that both depend"),
-        (["N", 4], [OUT, ("Softmax",), ("Mul", 2.0)], "after the softmax"),
+        (["N", 4], [OUT, ("ArgMax", {"axis": 1}), ("Mul", 2)], "after the winner"),
         (["N", 4], [OUT, ("Softmax", {"axis": 0})], "along a sample's last axis"),
         (["N", 4], [("MatMul", B.T)], r"'n0' \(MatMul.*malformed"),
         (["N", "M"], [OUT], "no fixed size"),

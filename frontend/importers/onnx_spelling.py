@@ -1,27 +1,47 @@
-"""QONNX's operators as their definitions spell them in plain ONNX, which any runtime runs."""
+"""Models rewritten for their runtime: some operators, as their definitions spell them."""
+
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from neurogate.frontend.importers.onnx_quantised import QONNX
-
 _NEWEST_IR = 11
+Speller = Callable[["_Spelling"], str | list[str]]
 
 
 def in_standard_operators(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Without QONNX's operators, or the `Erfc` that Keras 3 writes though ONNX has none."""
+    quants = dict.fromkeys(("Quant", "IntQuant", "BipolarQuant"), _Spelling.quant)
+    others = {"MultiThreshold": _Spelling.thresholds, "Erfc": _Spelling.erfc}
+    return _spelled_out(model, quants | others)
+
+
+def without_dynamic_grids(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same weights, on values that are not rounded anew for each sample."""
+    spellers = {
+        "DynamicQuantizeLinear": _Spelling.unrounded,
+        "DynamicQuantizeLSTM": _Spelling.float_lstm,
+        **dict.fromkeys(("MatMulInteger", "ConvInteger"), _Spelling.float_product),
+    }
+    return _spelled_out(model, spellers)
+
+
+def _spelled_out(model: onnx.ModelProto, spellers: Mapping[str, Speller]) -> onnx.ModelProto:
     """A copy that is safe to change."""
     copy = onnx.ModelProto.FromString(model.SerializeToString())
     copy.ir_version = min(max(copy.ir_version, 4), _NEWEST_IR)
-    if not any(node.op_type in QONNX for node in model.graph.node):
+    if not any(node.op_type in spellers for node in model.graph.node):
         return copy
     for stale in (copy.graph.node, copy.graph.value_info):
         del stale[:]
     for node in model.graph.node:
-        if node.op_type in QONNX:
-            _Spelling(copy.graph, node).spell()
-        else:
+        if node.op_type not in spellers:
             copy.graph.node.append(node)
+            continue
+        results = spellers[node.op_type](_Spelling(copy.graph, node))
+        pairs = zip([results] if isinstance(results, str) else results, node.output, strict=False)
+        copy.graph.node.extend(helper.make_node("Identity", [a], [b]) for a, b in pairs if b)
     return copy
 
 
@@ -36,21 +56,46 @@ class _Spelling:
         names = []
         for operand in operands:
             if not isinstance(operand, str):
-                name = f"{self.node.output[0]} constant {len(self.graph.initializer)}"
+                name = f"spelled constant {len(self.graph.initializer)}"
                 array = (
                     operand if isinstance(operand, np.ndarray) else np.array(operand, np.float32)
                 )
                 self.graph.initializer.append(numpy_helper.from_array(array, operand := name))
             names.append(operand)
-        result = f"{self.node.output[0]} step {len(self.graph.node)}"
+        result = f"{self.node.output} step {len(self.graph.node)}"
         self.graph.node.append(helper.make_node(kind, names, [result], **attributes))  # pyright: ignore[reportArgumentType]
         return result
 
-    def spell(self) -> None:
-        result = self._thresholds() if self.node.op_type == "MultiThreshold" else self._quant()
-        self.graph.node.append(helper.make_node("Identity", [result], self.node.output))
+    def unrounded(self) -> list[str]:
+        return [self.node.input[0], self.op("Identity", 1.0), self.op("Identity", 0.0)]
 
-    def _quant(self) -> str:
+    def _float(self, name: str) -> str:
+        return (
+            self.op("Cast", name, to=onnx.TensorProto.FLOAT) if name else self.op("Identity", 0.0)
+        )
+
+    def float_product(self) -> str:
+        a, b, a_zero, b_zero = map(self._float, [*self.node.input, "", ""][:4])
+        kind = self.node.op_type.removesuffix("Integer")
+        return self.op(
+            kind, self.op("Sub", a, a_zero), self.op("Sub", b, b_zero), **self.attributes
+        )
+
+    def float_lstm(self) -> list[str]:
+        op, given = self.op, list(self.node.input)
+        for place, grid in ((1, 8), (2, 10)):
+            by_direction = np.array([0, 1, -1])
+            scale, zero = (op("Reshape", self._float(x), by_direction) for x in given[grid:][:2])
+            weights = op("Mul", op("Sub", self._float(given[place]), zero), scale)
+            given[place] = op("Transpose", weights, perm=[0, 2, 1])
+        lstm = helper.make_node("LSTM", given[:8], self.node.output, **self.attributes)
+        self.graph.node.append(lstm)
+        return []
+
+    def erfc(self) -> str:
+        return self.op("Sub", 1.0, self.op("Erf", self.node.input[0]))
+
+    def quant(self) -> str:
         op, (x, scale, zero, bits) = self.op, [*self.node.input, 0.0, 1.0][:4]
         signed, narrow = self.attributes.get("signed", 1), self.attributes.get("narrow", 0)
         zero, bits = (op("Cast", each, to=onnx.TensorProto.FLOAT) for each in (zero, bits))
@@ -81,7 +126,7 @@ class _Spelling:
         }.get(mode) or op("Or", past, op("And", reached, odd))
         return op("Mul", op("Sign", x), op("Where", up, op("Add", below, 1.0), below))
 
-    def _thresholds(self) -> str:
+    def thresholds(self) -> str:
         op, (x, name) = self.op, self.node.input
         thresholds = next(
             numpy_helper.to_array(t) for t in self.graph.initializer if t.name == name
