@@ -81,7 +81,9 @@ class Calibration:
 
         input, extent = self._input(columns, survey)
         rows = survey[affordable_rows(graph, survey, times=4)] if goal.measured else None
-        found = profiles(graph, extent, rows, self.seen, self.unusual, risk)
+        held = goal.promised and graph.has_state
+        rare = stress.held_rows(x, self.rng) if held else self.unusual
+        found = profiles(graph, extent, rows, self.seen, rare, risk)
         self.quantiser = Quantiser(graph, found, input, groups, lossless=goal.tolerance == 0)
 
     def _unusual_rows(self, columns: Codes, count: int) -> Reals:

@@ -13,6 +13,7 @@ _MIXED_UP_TO = 25  # columns are swapped between rows about as often as this ove
 _RARE = 4e-4
 _TURNED_FLAGS = 3
 _SEARCHED, _STEEPEST = 20_000, 48
+_HELD_ROWS, _HELD_STEPS = 16, 64
 _SEARCH_WORK = 2**31
 
 
@@ -46,6 +47,15 @@ def unusual_rows(x: NDArray, ranges: InputRanges, count: int, rng: np.random.Gen
         rows[last, turned] = np.where(kept, rows[last, turned], 1 - rows[last, turned])
     rows[:, ranges.whole] = np.rint(rows[:, ranges.whole])
     return rows
+
+
+def held_rows(x: NDArray, rng: np.random.Generator) -> Reals:
+    """Steps of a sequence on which an input stays put, so that a state has time to go far."""
+    ends = np.unique([x.argmin(axis=0), x.argmax(axis=0)])
+    chosen = np.append(
+        rng.permutation(ends)[: _HELD_ROWS // 2], rng.integers(len(x), size=_HELD_ROWS)
+    )
+    return x[chosen[:_HELD_ROWS]].astype(np.float64).repeat(_HELD_STEPS, axis=0)
 
 
 def steepest_rows(graph: FloatGraph, x: NDArray, whole: NDArray, rng: np.random.Generator) -> Reals:

@@ -104,3 +104,16 @@ def test_int8_weights_stay_8_bits():
         first.T.tolist(),
         second.T.tolist(),
     ]
+
+
+def test_a_state_has_room_for_an_input_that_stays_put():
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["" : 17]>
+        lag (float[1, 1] x, float[1, 1] h) => (float[1, 1] y) <float keep = {0.95}> {
+            kept = Mul(h, keep)
+            y = Add(kept, x)
+        }"""
+    )
+    noise = np.random.default_rng(0).uniform(-1, 1, (2000, 1))
+    outputs = neurogate.import_model(model, noise, state="h:y").run(np.ones((200, 1))).outputs
+    assert outputs[-1, 0] == pytest.approx(20, rel=0.01)
