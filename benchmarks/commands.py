@@ -1,8 +1,6 @@
 """Every command and its Python call: cold and warm, at a usual size and ten times that."""
 
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import chdir
@@ -12,16 +10,9 @@ import numpy as np
 from sklearn.datasets import make_classification
 
 import neurogate
-from benchmarks.common import parser, timed
+from benchmarks.common import parser, run_command, timed
 
 ROWS, FEATURES, NEURONS, NODES = 2000, 40, 100, 60
-# A child inherits its parent's peak memory, so a small process stands between.
-_MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
-"""
 
 
 def make_inputs(scale: int) -> None:
@@ -77,13 +68,6 @@ def jobs(model: Path) -> dict[str, Callable[[], object] | None]:
     }
 
 
-def run_command(line: str) -> tuple[float, float]:
-    """Processor seconds of the command and its children, and the peak megabytes of any one."""
-    command = [sys.executable, "-m", "neurogate", *line.split()]
-    seconds, megabytes = subprocess.check_output([sys.executable, "-c", _MEASURE, *command]).split()
-    return float(seconds), float(megabytes)
-
-
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--scales", type=int, nargs="+", default=[1, 10])
@@ -95,7 +79,10 @@ def main() -> None:
             make_inputs(scale)
             for index, (line, call) in enumerate(jobs(model).items()):
                 os.environ["NEUROGATE_CACHE"] = str(Path(folder, f"cache{index}"))
-                (cold, megabytes), (warm, _) = run_command(line), run_command(line)
+                (cold, megabytes), (warm, _) = (
+                    run_command(*line.split()),
+                    run_command(*line.split()),
+                )
                 called = f"{timed(call)[1]:9.2f}" if call else ""
                 name = line.partition(" -o ")[0].replace(str(model), "MODEL")[:47]
                 print(

@@ -2,12 +2,21 @@
 
 import argparse
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 Result = TypeVar("Result")
+# A child inherits its parent's peak memory, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -27,6 +36,13 @@ def timed(job: Callable[[], Result]) -> tuple[Result, float]:
     started = cpu_seconds()
     result = job()
     return result, cpu_seconds() - started
+
+
+def run_command(*arguments: object) -> tuple[float, float]:
+    """Processor seconds of the command and its children, and the peak megabytes of any one."""
+    command = [sys.executable, "-m", "neurogate", *map(str, arguments)]
+    seconds, megabytes = subprocess.check_output([sys.executable, "-c", _MEASURE, *command]).split()
+    return float(seconds), float(megabytes)
 
 
 def report(name: str, value: float, unit: str = "", target: str = "") -> None:
