@@ -18,7 +18,8 @@ from neurogate.frontend.importers.source import Source
 from neurogate.frontend.quantise import stress
 from neurogate.frontend.quantise.calibration import Calibration, Goal, affordable_rows
 from neurogate.frontend.quantise.sharing import keeps_weights
-from neurogate.golden.formats import Format
+from neurogate.golden.formats import Coding, Format, Reals
+from neurogate.golden.rounding import Rounding
 
 _STAND_INS = 200
 
@@ -66,9 +67,7 @@ def calibrate(source: Source, data: Data, options: Options) -> tuple[Calibration
     if data is not None:
         graph, samples = _with_data(graph, data, options)
     elif graph.input_grid and not measured:
-        samples = Dataset(
-            stress.rows_on_grid(graph.input_grid, _STAND_INS, np.random.default_rng(0))
-        )
+        samples = Dataset(_stand_ins(graph.input_grid))
         graph = with_classes_of(graph, samples, options.task)
     else:
         raise InputError(
@@ -90,6 +89,13 @@ def calibrate(source: Source, data: Data, options: Options) -> tuple[Calibration
             source, calibration, "calibration row {}" if data is not None else "random inputs"
         )
     return calibration, samples
+
+
+def _stand_ins(coding: Coding) -> Reals:
+    """Each in the middle of the values that share its code, where no runtime can round it off."""
+    rows = stress.rows_on_grid(coding, _STAND_INS, np.random.default_rng(0))
+    rounding = coding.grid.rounding if coding.grid else Rounding.HALF_UP
+    return rows + coding.steps * {Rounding.FLOOR: 0.5, Rounding.CEILING: -0.5}.get(rounding, 0)
 
 
 def _with_data(graph: FloatGraph, data: Data, options: Options) -> tuple[FloatGraph, Dataset]:

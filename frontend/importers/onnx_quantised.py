@@ -16,7 +16,7 @@ from neurogate.frontend.importers.values import Operand, Unsupported, Value, by_
 from neurogate.golden.formats import Format, Reals
 from neurogate.golden.rounding import Rounding, round_reals
 
-QONNX = ("Quant", "IntQuant", "BipolarQuant", "MultiThreshold")
+QONNX = ("Quant", "IntQuant", "BipolarQuant", "Trunc", "MultiThreshold")
 _ROUNDINGS = {
     "ROUND": Rounding.HALF_EVEN,
     "HALF_EVEN": Rounding.HALF_EVEN,
@@ -109,10 +109,15 @@ def _centred(op: Operation, place: int, axis: int) -> Any:
     )
 
 
+def _limits(op: Operation, bits: float) -> tuple[int, int]:
+    signed, narrow = bool(op.get("signed", 1)), bool(op.get("narrow", 0))
+    format = Format(int(bits), signed)
+    return format.low + (narrow and signed), format.high - (narrow and not signed)
+
+
 def _quant(op: Operation) -> Any:
     """`(clip(round(x / scale + zero), low, high) - zero) * scale`; one signed bit is -1 or +1."""
     x, scale, zero, bits = op.inputs[0], op.real(1), op.real(2, 0), op.real(3, 1).item()
-    signed, narrow = bool(op.get("signed", 1)), bool(op.get("narrow", 0))
     if bits not in range(1, 33):
         raise ValueError(f"its bit width is {bits:g}")
     if isinstance(x, Value):
@@ -120,23 +125,33 @@ def _quant(op: Operation) -> Any:
     else:  # in the constant's own precision, which settles near ties
         precision = np.result_type(x.dtype, np.float32)
         places = x / scale.astype(precision) + zero.astype(precision)
-    if bits == 1 and signed:
+    if bits == 1 and op.get("signed", 1):
         negative = (-places).positive() if isinstance(places, Value) else places < 0
         return (1 - 2 * negative - zero) * scale
-    format, rounding = (
-        Format(int(bits), signed),
-        _ROUNDINGS[op.get("rounding_mode", "ROUND").upper()],
-    )
-    low, high = format.low + (narrow and signed), format.high - (narrow and not signed)
+    rounding, (low, high) = _ROUNDINGS[op.get("rounding_mode", "ROUND").upper()], _limits(op, bits)
     if isinstance(places, Value):
         return (places.round(rounding, low, high) - zero) * scale
     return (round_reals(places, rounding).clip(low, high) - zero) * scale
+
+
+def _trunc(op: Operation) -> Value:
+    """Drops the low bits of codes. Its second version names the new scale, and clips."""
+    scale, zero = op.real(1), op.real(2)
+    codes = op.x.scaled(1 / scale, zero).round(Rounding.HALF_EVEN)
+    rounding = _ROUNDINGS[op.get("rounding_mode", "FLOOR").upper()]
+    if len(op.inputs) == 5:
+        return ((codes / 2 ** (op.real(3) - op.real(4))).round(rounding) - zero) * scale
+    ratio = 2 ** np.rint(np.log2(op.real(4) / scale))
+    kept = (codes / ratio).round(rounding, *_limits(op, op.real(5).item()))
+    return (kept - zero / ratio) * op.real(4)
 
 
 def _multi_threshold(op: Operation) -> Value:
     """The count of thresholds reached: a rounding where they are evenly spaced."""
     x, thresholds = op.x, np.sort(op.real(1), axis=1)
     count = thresholds.shape[1]
+    if x.ndim == 3 and len(thresholds) > 1 and not op.get("data_layout"):
+        raise Unsupported("has no data_layout, and QONNX's versions differ on that of three axes")
     trailing = 0 if op.get("data_layout", "NCHW").endswith("C") else max(x.ndim - 2, 0)
     thresholds = thresholds.reshape(-1, *[1] * trailing, count)
     first, gaps = thresholds[..., 0], np.diff(thresholds)
@@ -180,5 +195,6 @@ OPERATORS: dict[str, Operator] = {
     "MatMulInteger": lambda op: layers.matmul(_centred(op, 0, -2), _centred(op, 1, -1)),
     "ConvInteger": lambda op: convolution(op, _centred(op, 0, 1), _centred(op, 1, 0), None),
     **dict.fromkeys(("Quant", "IntQuant", "BipolarQuant"), _quant),
+    "Trunc": _trunc,
     "MultiThreshold": _multi_threshold,
 }

@@ -13,8 +13,8 @@ Speller = Callable[["_Spelling"], str | list[str]]
 def in_standard_operators(model: onnx.ModelProto) -> onnx.ModelProto:
     """Without QONNX's operators, or the `Erfc` that Keras 3 writes though ONNX has none."""
     quants = dict.fromkeys(("Quant", "IntQuant", "BipolarQuant"), _Spelling.quant)
-    others = {"MultiThreshold": _Spelling.thresholds, "Erfc": _Spelling.erfc}
-    return _spelled_out(model, quants | others)
+    others = {"Trunc": _Spelling.trunc, "MultiThreshold": _Spelling.thresholds}
+    return _spelled_out(model, {**quants, **others, "Erfc": _Spelling.erfc})
 
 
 def without_dynamic_grids(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -97,20 +97,40 @@ class _Spelling:
 
     def quant(self) -> str:
         op, (x, scale, zero, bits) = self.op, [*self.node.input, 0.0, 1.0][:4]
-        signed, narrow = self.attributes.get("signed", 1), self.attributes.get("narrow", 0)
         zero, bits = (op("Cast", each, to=onnx.TensorProto.FLOAT) for each in (zero, bits))
         places = op("Add", op("Div", x, scale), zero)
-        levels = op("Pow", 2.0, op("Sub", bits, float(signed)))
-        low = op("Sub", float(narrow), levels) if signed else 0.0
-        high = op("Sub", levels, 1.0 + (narrow and not signed))
-        codes = op("Min", op("Max", self._round(places), low), high)
-        if signed:
+        codes = self._clip(self._round(places, self._mode("ROUND")), bits)
+        if self.attributes.get("signed", 1):
             bipolar = op("Where", op("Less", places, 0.0), -1.0, 1.0)
             codes = op("Where", op("Less", bits, 1.5), bipolar, codes)
         return op("Mul", op("Sub", codes, zero), scale)
 
-    def _round(self, x: str) -> str:
-        op, mode = self.op, self.attributes.get("rounding_mode", b"ROUND").decode().upper()
+    def trunc(self) -> str:
+        op, (x, scale, zero, bits, *rest) = self.op, map(self._float, self.node.input)
+        codes, mode = (
+            self._round(op("Add", op("Div", x, scale), zero), "ROUND"),
+            self._mode("FLOOR"),
+        )
+        if len(rest) == 1:
+            kept = self._round(op("Div", codes, op("Pow", 2.0, op("Sub", bits, rest[0]))), mode)
+            return op("Mul", op("Sub", kept, zero), scale)
+        doublings = op("Div", op("Log", op("Div", rest[0], scale)), op("Log", 2.0))
+        ratio = op("Pow", 2.0, self._round(doublings, "ROUND"))
+        kept = self._clip(self._round(op("Div", codes, ratio), mode), rest[1])
+        return op("Mul", op("Sub", kept, op("Div", zero, ratio)), rest[0])
+
+    def _clip(self, codes: str, bits: str) -> str:
+        op = self.op
+        signed, narrow = self.attributes.get("signed", 1), self.attributes.get("narrow", 0)
+        levels = op("Pow", 2.0, op("Sub", bits, float(signed)))
+        low = op("Sub", float(narrow), levels) if signed else 0.0
+        return op("Min", op("Max", codes, low), op("Sub", levels, 1.0 + (narrow and not signed)))
+
+    def _mode(self, default: str) -> str:
+        return self.attributes.get("rounding_mode", default.encode()).decode().upper()
+
+    def _round(self, x: str, mode: str) -> str:
+        op = self.op
         if mode in ("FLOOR", "CEIL"):
             return op(mode.title(), x)
         size = op("Abs", x)

@@ -126,3 +126,30 @@ def test_thresholds_are_counted_as_they_are_reached(thresholds):
     x = np.random.default_rng(0).integers(-3, 4, (300, 3))
     wanted = (2 * ((x @ WHOLE)[..., np.newaxis] >= thresholds).sum(axis=2) - 1) @ WHOLE.T
     assert np.allclose(neurogate.import_model(model).run(x).outputs, wanted)
+
+
+def test_thresholds_on_the_input_need_no_data():
+    body, thresholds = (
+        f"t = {QONNX}.MultiThreshold(x, T) y = MatMul(t, A)",
+        np.arange(15) / 15 + 0.03,
+    )
+    model, x = parsed("float[N,3] x", body, T=[thresholds], A=WHOLE), normal(0.5, 0.3, (300, 3))
+    wanted = (x[..., np.newaxis] >= thresholds).sum(axis=2) @ WHOLE
+    assert np.array_equal(neurogate.import_model(model).run(x).outputs, wanted)
+
+
+@pytest.mark.parametrize("operands", ["eight, four", "eight, two, four"])
+def test_both_versions_of_truncation(operands):
+    trunc = pytest.importorskip("qonnx.custom_op.general.trunc")
+    body = (
+        f"q = {QONNX}.Quant<narrow=0>(x, half, zero, four) h = MatMul(q, A) "
+        f"y = {QONNX}.Trunc(h, half, zero, {operands})"
+    )
+    numbers = {"zero": 0.0, "half": 0.5, "two": 2.0, "four": 4.0, "eight": 8.0}
+    model = parsed("float[N,3] x", body, A=WHOLE, **numbers)
+    x = np.random.default_rng(0).integers(-8, 8, (300, 3)) / 2
+    if "two" in operands:
+        wanted = trunc.trunc_v2(x @ WHOLE, 0.5, 0, 8, 0, 1, 2.0, np.array(4.0), "FLOOR")
+    else:
+        wanted = trunc.trunc_v1(x @ WHOLE, 0.5, 0, 8, 4, "FLOOR")
+    assert np.array_equal(neurogate.import_model(model).run(x).outputs, wanted)
