@@ -116,10 +116,8 @@ def _fixed_batches(
     graph: onnx.GraphProto, inputs: Sequence[onnx.ValueInfoProto], states: Mapping[str, str]
 ) -> Iterator[Batch]:
     shapes = {port.name: declared_shape(port) for port in inputs}
-    first, result = (
-        next(s for n, s in shapes.items() if n not in states),
-        declared_shape(graph.output[0]),
-    )
+    first = next(shape for name, shape in shapes.items() if name not in states)
+    result = declared_shape(graph.output[0])
     steps_first = len(first) == 3 and bool(_recurrent_nodes(graph))
     for axis, size in enumerate(first[:-1][: 1 + steps_first]):
         axes = {name: len(s) - 2 if name in states else axis for name, s in shapes.items()}
@@ -143,7 +141,7 @@ def feed_of(
     if axis is not None:
         shape[axis] = 1
     if 0 in shape:
-        filled = None if port.name in states else _filled_in(shape, axis, sample())
+        filled = None if port.name in states else _filled_in(shape, sample())
         if not (filled or states):
             raise InputError(
                 f"input '{port.name}' has no fixed size; export the model with only its first "
@@ -158,21 +156,19 @@ def feed_of(
 def _categories(model: onnx.ModelProto, name: str) -> tuple[str, ...]:
     """Of the one-hot encoder that reads an input of text; none if nothing reads it."""
     graph, walk = model.graph, Walk(model, Draft(1), 1)
-    texts = [
-        port for port in graph.input if port.type.tensor_type.elem_type == onnx.TensorProto.STRING
-    ]
     if all(declared_shape(port)[1:] == [1] for port in graph.input):
         if name not in names_read(graph.node):
             return ()
+        # Each column holds its own name, to show which of them reaches an encoder.
         walk.load(graph)
-        walk.values.update({port.name: np.array([[port.name]], object) for port in texts})
-        for node in graph.node:
-            for categories in (one.strings for one in node.attribute if one.name == "cats_strings"):
-                walk.run_nodes(needed_nodes(graph, node.input))
-                if node.op_type == "OneHotEncoder" and np.ravel(
-                    walk.values[node.input[0]]
-                ).tolist() == [name]:
-                    return tuple(text.decode(errors="replace") for text in categories)
+        walk.values.update({port.name: np.array([[port.name]], object) for port in graph.input})
+        for encoder in (node for node in graph.node if node.op_type == "OneHotEncoder"):
+            texts = [
+                t for one in encoder.attribute if one.name == "cats_strings" for t in one.strings
+            ]
+            walk.run_nodes(needed_nodes(graph, encoder.input if texts else ()))
+            if texts and np.array_equal(np.ravel(walk.values.get(encoder.input[0], "")), [name]):
+                return tuple(text.decode(errors="replace") for text in texts)
     raise InputError(
         f"input '{name}' holds text, which is taken only as a column that goes straight to a "
         "one-hot encoder; export the model without its encoder, or give a scikit-learn pipeline "
@@ -180,13 +176,11 @@ def _categories(model: onnx.ModelProto, name: str) -> tuple[str, ...]:
     )
 
 
-def _filled_in(
-    shape: list[int], batch_axis: int | None, sample: tuple[int, ...]
-) -> list[int] | None:
+def _filled_in(shape: list[int], sample: tuple[int, ...]) -> list[int] | None:
     """With the sample's sizes for the open ones, if the others agree."""
     given = list(sample)
-    if batch_axis and len(given) < len(shape):
-        given.insert(batch_axis - len(shape) + 1 or len(given), 1)
+    if shape[1:2] == [1] and len(given) < len(shape):  # a batch behind the steps, or one channel
+        given.insert(max(len(given) + 2 - len(shape), 0), 1)
     given = ([1] * len(shape) + given)[-len(shape) :]
     agree = all(own in (0, size) for own, size in zip(shape, given, strict=True))
     return given if sample and agree else None

@@ -151,7 +151,13 @@ def lstm(x, outputs="float[] y", states="", result="h"):
 
 @pytest.mark.parametrize(
     ("x", "y"),
-    [("5,1,2", "5,1,1,2"), ("5,size,2", "5,1,size,2"), ("steps,size,2", ""), ("5,4,2", "5,1,4,2")],
+    [
+        ("5,1,2", "5,1,1,2"),
+        ("5,size,2", "5,1,size,2"),
+        ("steps,size,2", ""),
+        ("steps,1,2", ""),
+        ("5,4,2", "5,1,4,2"),
+    ],
 )
 def test_the_steps_of_a_sequence_are_no_batch(x, y):
     source = read_model(lstm(x, f"float[{y}] y", result="s"), sample=lambda: (5, 2))
