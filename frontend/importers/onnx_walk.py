@@ -164,7 +164,7 @@ class Walk:
         return [self.values[output.name] for output in branch.output]
 
     def _loop(self, op: Operation) -> Any:
-        body = op.get("body")
+        body, own_name = op.get("body"), self.draft.name
         self.load(body)
         self.types.update({port.name: port.type.tensor_type.elem_type for port in body.input})
 
@@ -172,16 +172,14 @@ class Walk:
             inner = copy.copy(self)
             inner.values, inner.problems = ChainMap(dict(given), self.values), []
             inner.run_nodes(needed_nodes(body, wanted, given))
+            self.draft.name = own_name
             results = [inner.values[name] for name in wanted]
             if inner.problems or any(result is _LOST for result in results):
                 causes = ", and ".join(inner.problems) or "a node before it is refused"
                 raise Unsupported(f"is a loop in which {causes}")
             return results
 
-        name = self.draft.name
-        loop = Loop(op, self.values, run_body)
-        self.draft.name = name
-        return loop.results()
+        return Loop(op, self.values, run_body).results()
 
     def _imputed(self, op: Operation) -> Value:
         """The design's reader fills in empty cells, so a gap never reaches the graph."""

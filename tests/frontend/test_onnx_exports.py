@@ -44,6 +44,7 @@ def test_a_loop_keeps_one_copy_of_its_weights():
     graph = read_model(FOLDER / "keras_rnn.onnx").graph
     weights = sum(term.weights.size for node in graph.sums.values() for term in node.terms)
     assert weights == 2 * 4 + 4 * 4 + 4 * 2
+    assert all("while_loop" in node.name for node in graph.nodes[:2])
 
 
 def test_the_constants_that_keras_leaks_as_inputs_are_named():
