@@ -70,7 +70,7 @@ def largest_graph(data: Path, folder: Path) -> Callable[[], object]:
     edges = np.random.default_rng(0).integers(1, MAX_NEURONS + 1, (10 * MAX_NEURONS, 2))
     lines = [f"{MAX_NEURONS} {len(edges)}", *(f"{i} {j} 1" for i, j in edges)]
     (folder / "graph.txt").write_text("\n".join(lines))
-    return lambda: neurogate.solve(folder / "graph.txt")
+    return lambda: neurogate.solve(folder / "graph.txt", as_="maxcut")
 
 
 def _verified(design: neurogate.Design) -> None:
