@@ -6,7 +6,7 @@ from typing import Any
 
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
-from neurogate.frontend.data.datasets import Dataset
+from neurogate.frontend.data.datasets import Dataset, paired
 from neurogate.frontend.data.quality import compare
 from neurogate.frontend.data.sources import Data
 from neurogate.frontend.data.table import Target
@@ -59,6 +59,7 @@ def import_model(
         if any(option is not None for option in given):
             raise InputError("a description states its own ranges; import it with no options")
         return _described(Path(source), chip)
+    calibrate, target = paired(calibrate, target)
     options = calibrating.Options(
         check_precision(bits, tolerance), target, task, labels, read_format(input)
     )

@@ -90,6 +90,11 @@ def check_task(task: str | None) -> None:
         raise InputError(f"the task is {' or '.join(TASKS)}, not '{task}'")
 
 
+def paired(data: Data, target: Target) -> tuple[Data, Target]:
+    """With a target that is given as values, as in `train(x, y)`, moved into the data."""
+    return ((data, target), None) if _are_values(target) else (data, target)
+
+
 def read_training(
     data: Data, target: Target = None, *, task: str | None = None, supervised: bool = True
 ) -> Dataset:
@@ -102,8 +107,7 @@ def read_training(
     check_task(task)
     if isinstance(data, Dataset):
         return data
-    if _are_values(target):
-        data, target = (data, target), None
+    data, target = paired(data, target)
     source, y = open_data(data)
     shape: tuple[int, ...] = ()
     if isinstance(source, np.ndarray):

@@ -55,7 +55,8 @@ class Search:
         limit = self.limit
         if limit == 0 or not self._widest.free or not self.calibration.goal.measured:
             return self._widest
-        for share in _SHARES:
+        # Neighbouring steps of a sequence err alike, so they show less than as many rows would.
+        for share in _SHARES[self.graph.has_state :]:
             common = self._narrowest_common(share)
             trimmed = self._trimmed(common, share)
             for widths, most in ((trimmed, limit * _TRIMMING), (common, limit / _SHARES[0])):

@@ -48,3 +48,9 @@ def test_mnist_fits_the_large_board(shared_data):
     design = neurogate.import_model(shared_data / "onnx" / "mnist-net_256x2.onnx", (x, test["y"]))
     assert design.report["accuracy"] >= 0.979
     assert max(layer.weight_format.bits for layer in design.model.layers) <= 11
+
+
+def test_the_target_may_be_given_as_values():
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    design = neurogate.import_model(np.eye(2), x, target=np.where(x[:, 0] > x[:, 1], "b", "a"))
+    assert design.model.labels == ("b", "a")
