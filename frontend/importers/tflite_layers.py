@@ -155,6 +155,8 @@ def _batch_matmul(op: Operation) -> Operand:
     check_size(
         math.prod(np.broadcast_shapes(a.shape[:-2], b.shape[:-2])) * a.shape[-2] * b.shape[-1]
     )
+    if isinstance(a, Value) and isinstance(b, Value):
+        return total(a[..., np.newaxis] * b[..., np.newaxis, :, :], [-2])[..., 0, :]
     return layers.matmul(a, b)
 
 
@@ -175,9 +177,9 @@ def _mean(op: Operation, axes: Sequence[int]) -> Value:
     return with_first_rounding(y, bits, op.output, positive=source.limits[0] == 0)
 
 
-def _sum(op: Operation, axes: Sequence[int]) -> Value:
-    y = layers.reduce(op.x, axes, layers.average_pool)
-    return y * (op.x.size // y.size)
+def total(x: Value, axes: Sequence[int]) -> Value:
+    mean = layers.reduce(x, axes, layers.average_pool)
+    return mean * (x.size // mean.size)
 
 
 LAYERS: dict[str, Rule] = {
@@ -189,7 +191,7 @@ LAYERS: dict[str, Rule] = {
     "AVERAGE_POOL_2D": _average_pool,
     "MAX_POOL_2D": lambda op: op.activated(_pooled(op, layers.max_pool)),
     "MEAN": _reduction(_mean),
-    "SUM": _reduction(_sum),
+    "SUM": _reduction(lambda op, axes: total(op.x, axes)),
     "REDUCE_MAX": _reduction(lambda op, axes: layers.reduce(op.x, axes, layers.max_pool)),
     "REDUCE_MIN": _reduction(lambda op, axes: -layers.reduce(-op.x, axes, layers.max_pool)),
 }

@@ -2,19 +2,30 @@
 
 import numpy as np
 
+from neurogate.frontend.importers import layers
 from neurogate.frontend.importers.classifier import Probabilities, Winner
+from neurogate.frontend.importers.functions import FUNCTIONS
 from neurogate.frontend.importers.tflite_elementwise import ELEMENTWISE
-from neurogate.frontend.importers.tflite_layers import LAYERS
+from neurogate.frontend.importers.tflite_layers import LAYERS, total
 from neurogate.frontend.importers.tflite_moves import MOVES
 from neurogate.frontend.importers.tflite_operation import Operation, Rule
 from neurogate.frontend.importers.tflite_recurrent import RECURRENT
-from neurogate.frontend.importers.values import Unsupported
+from neurogate.frontend.importers.values import Unsupported, Value
 
 
 def _softmax(op: Operation, *, logarithms: bool = False) -> Probabilities:
     if op.x.shape[-1] == 1:
         raise Unsupported("must compare at least two scores")
     return Probabilities(op.x * op.option("beta", 1.0), logarithms)
+
+
+def softmax_values(softmax: Probabilities) -> Value:
+    """As nodes of the graph, for a model that computes on with them, as attention does."""
+    scores = softmax.scores
+    below_best = scores - layers.reduce(scores, [-1], layers.max_pool)
+    powers = FUNCTIONS["Exp"](below_best.clip(-np.inf, 0))
+    sums = total(powers, [-1]).clip(1, scores.shape[-1])
+    return below_best - FUNCTIONS["Log"](sums) if softmax.logarithms else powers / sums
 
 
 def _arg_max(op: Operation) -> Winner:

@@ -21,7 +21,7 @@ from neurogate.frontend.importers.tflite_file import (
 from neurogate.frontend.importers.tflite_layers import LAYERS
 from neurogate.frontend.importers.tflite_moves import MOVES
 from neurogate.frontend.importers.tflite_operation import Operation
-from neurogate.frontend.importers.tflite_operators import OPERATORS
+from neurogate.frontend.importers.tflite_operators import OPERATORS, softmax_values
 from neurogate.frontend.importers.tflite_recurrent import STATE_OPERANDS
 from neurogate.frontend.importers.tflite_rounding import on_grid
 from neurogate.frontend.importers.values import Draft, Unsupported, Value, check_size, constant
@@ -35,7 +35,7 @@ _MAX_DEPTH = 8
 _REFUSED = object()
 """Stands for what a refused operator would have given."""
 _CONTROL = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE", "WHILE")
-_AFTER_SOFTMAX = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "CAST")
+_SAME_VALUES = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE")
 
 Values = dict[int, Any]
 """Of a subgraph's tensors."""
@@ -126,8 +126,16 @@ class Walk:
         if any(x is _REFUSED for x in inputs):
             return [_REFUSED] * len(operator.outputs)
         op = Operation.of(operator, graph, inputs)
-        if kind != "ARG_MAX" and any(isinstance(x, Probabilities | Winner) for x in inputs):
-            return [_after_softmax(kind, op)]
+        if any(isinstance(x, Winner) for x in inputs):
+            if kind not in (*_SAME_VALUES, "CAST"):
+                raise Unsupported("comes after the winner, which only the engines pick")
+            return inputs[:1]
+        for place, x in enumerate(inputs):
+            if isinstance(x, Probabilities) and kind != "ARG_MAX":
+                if kind in _SAME_VALUES:
+                    return [x]
+                tensor = op.tensor(place)
+                inputs[place] = on_grid(softmax_values(x).reshape(tensor.shape), tensor)
         if kind in _CONTROL:
             return self._control(kind, op)
         if kind in LAYERS or kind in STATE_OPERANDS:
@@ -220,13 +228,6 @@ class Walk:
         self._draft.name = _layer_name(body.tensors[body.outputs[cell.states[0]]].name, name)
         states = cell.over_sequence(operands, starts)
         return states and loop(lambda turn: [state[turn] for state in states])
-
-
-def _after_softmax(kind: str, op: Operation) -> Probabilities | Winner:
-    given = op.inputs[0]
-    if kind not in _AFTER_SOFTMAX or (kind == "CAST" and isinstance(given, Probabilities)):
-        raise Unsupported("comes after the softmax, where only the winner may follow")
-    return given
 
 
 def _title(operator: Operator, name: str) -> str:

@@ -80,6 +80,13 @@ def towers():
     return keras.Model([signal, extra], [L.Dense(3, "softmax")(h), L.Dense(2)(h)])
 
 
+def attention():
+    (x,) = inputs(x=(8, 4))
+    h = L.Conv1D(6, 3, activation="relu")(x)
+    weights = L.Softmax(axis=1)(L.Dense(1)(h))
+    return keras.Model(x, L.Dense(2)(L.Dot(1)([weights, h])))
+
+
 def decoder():
     return chain(
         (4, 4, 2),
@@ -131,6 +138,7 @@ FIXTURES = {
     mobile: "float int8",
     activations: "float",
     towers: "float integer_inside",
+    attention: "float",
     decoder: "int8",
     rnn: "float",
     gru: "float",
