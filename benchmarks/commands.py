@@ -25,6 +25,7 @@ def make_inputs(scale: int) -> None:
     np.save("states.npy", rng.uniform(-1, 1, (ROWS * scale, 8)))
     np.save("patterns.npy", rng.choice([-1, 1], (NEURONS * scale // 10, NEURONS * scale)))
     edges = rng.integers(1, NODES * scale + 1, (4 * NODES * scale, 2))
+    edges = edges[edges[:, 0] != edges[:, 1]]
     lines = [f"{NODES * scale} {len(edges)}", *(f"{i} {j} 1" for i, j in edges)]
     Path("graph.txt").write_text("\n".join(lines))
 

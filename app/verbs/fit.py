@@ -8,7 +8,7 @@ from typing import Any
 
 from neurogate.boards.board import find_board
 from neurogate.common import progress
-from neurogate.common.errors import DoesNotFit
+from neurogate.common.errors import CheckFailed, DoesNotFit
 from neurogate.common.files import PathLike
 from neurogate.frontend.quantise.calibration import Calibration
 from neurogate.frontend.quantise.choose import choose_formats, report_of
@@ -31,7 +31,12 @@ def fitted(
     calibration: Calibration, bits: int | None, target: Target | None, quality: Quality
 ) -> tuple[Graph, dict[str, Any]]:
     """With a `target`, the report sets each figure beside that of a design with no such limit."""
-    model, precision = choose_formats(calibration, bits)
+    try:
+        model, precision = choose_formats(calibration, bits)
+    except CheckFailed:
+        if (split := calibration.with_split_functions()) is None:
+            raise
+        model, precision = choose_formats(calibration := split, bits)
     free = quality(model) | precision
     if target is None:
         return model, free

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neurogate.common.errors import CheckFailed
 from neurogate.frontend.data.wild import wild_rows
 from neurogate.frontend.float_graph import FloatGraph, Truth
-from neurogate.frontend.quantise import sharing, stress
+from neurogate.frontend.quantise import sharing, stress, wide_functions
 from neurogate.frontend.quantise.exact import common_step, weight_steps
 from neurogate.frontend.quantise.fidelity import Judge
 from neurogate.frontend.quantise.inputs import InputRanges
@@ -63,6 +63,7 @@ class Calibration:
         self, graph: FloatGraph, x: NDArray, goal: Goal, *, survey: NDArray, seed: int = 0
     ) -> None:
         self.graph = graph = sharing.with_shareable_steps(graph)
+        self._survey, self._seed = survey, seed
         self.x, self.goal, self.rng = x, goal, np.random.default_rng(seed)
         # A third of the rows is held out: it has no say in rounding or in the search.
         order = np.arange(len(x)) if graph.has_state else self.rng.permutation(len(x))
@@ -108,6 +109,10 @@ class Calibration:
         # A step in line with the first rounding saves that layer its gains.
         units = weight_steps(kept[0].terms[0].weights) if kept[0].rounding else None
         return partial(ranges.uniform, unit=1 if units is None else 1 / units[0]), ranges.extent
+
+    def with_split_functions(self) -> "Calibration | None":
+        graph = wide_functions.with_split_functions(self.graph, self.quantiser.profiles)
+        return graph and Calibration(graph, self.x, self.goal, survey=self._survey, seed=self._seed)
 
     @property
     def headroom(self) -> float:

@@ -87,7 +87,9 @@ class Tails:
         falling, span = self._falling(), np.tile(self.seen().span, 2)
         if self.count < _FEWEST_FOR_A_TAIL:
             return _both_ends(falling[0] + span / 2)
-        middle = np.median(np.vstack(self._typical), axis=0)
+        # Where a row has many values of a column, their tail starts well below its largest.
+        ends = np.median(np.vstack(self._typical), axis=0)
+        middle = ends - 0.375 * np.tile(_both_ends(ends).span, 2)
         most = min(round(1.2 * math.sqrt(self.count)), _KEPT - 1)
         beyond = falling[: most + 1] - middle
         # In a column that seldom leaves its usual value, the tail is a third of the others.

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """All the files of an export."""
 
 import logging

@@ -19,7 +19,6 @@ from tests.export.designs import network, run_bench
 from tests.onnx_models import chain
 
 # A refused export is dropped half built.
-pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
 
 rng = np.random.default_rng(0)
 X, W = rng.normal(size=(60, 5)), rng.normal(size=(5, 3))

@@ -117,3 +117,18 @@ def test_a_state_has_room_for_an_input_that_stays_put():
     noise = np.random.default_rng(0).uniform(-1, 1, (2000, 1))
     outputs = neurogate.import_model(model, noise, state="h:y").run(np.ones((200, 1))).outputs
     assert outputs[-1, 0] == pytest.approx(20, rel=0.01)
+
+
+@pytest.mark.parametrize("function", [("HardSwish",), ("Gelu",), ("Elu",), ("Pow", 2.0)])
+def test_a_function_too_wide_for_one_table_takes_several_nodes(function):
+    rng = np.random.default_rng(0)
+    first, second = (
+        rng.normal(size=(4, 8)) * (1 if function[0] == "Pow" else 6),
+        rng.normal(size=(8, 2)),
+    )
+    steps = ("MatMul", first), function, ("MatMul", second), ("Tanh",)
+    model, (x, new) = chain((1, 4), *steps, opset=20), rng.normal(size=(2, 300, 4))
+
+    design = neurogate.import_model(model, x)
+    assert np.abs(design.run(new).outputs - run_onnxruntime(model, new)).max() <= 0.02
+    assert "n0 (sum)" in [layer["name"] for layer in design.model.describe()]
