@@ -161,8 +161,11 @@ class Judges:
 
     @cached_property
     def unusual(self) -> Judge | None:
-        rows = self.calibration.unusual
-        return Judge(self.yardstick, rows) if len(rows) else None
+        if not len(rows := self.calibration.unusual):
+            return None
+        judge = Judge(self.yardstick, rows)
+        judge.yardstick = self.yardstick.widened(judge.truth.outputs)
+        return judge
 
     @cached_property
     def all(self) -> Judge:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.quantise.profile import Profile, activated
 from neurogate.frontend.quantise.tails import Extent
 from neurogate.golden.formats import Reals
 
-_LEAST_PROBABILITIES = 0.25
+_LEAST_PROBABILITIES, _AMPLE_PROBABILITIES = 0.05, 0.25
 _LEAST_SCORES = 4.0  # a hundredth of that moves no probability by more than a hundredth
 _FAR = 64.0  # where every bounded function has come to rest
 
@@ -42,12 +43,21 @@ class Yardstick:
         spans, sizes = np.ptp(outputs, axis=0), np.abs(outputs).max(axis=0)
         varies = spans > max(1e-9, precision) * sizes
         spans = np.where(varies, spans, spans[varies].max(initial=0) or sizes.max() or 1.0)
-        ports = graph.outputs
-        scores = np.repeat([p.softmax for p in ports], [p.size for p in ports]) if ports else False
         grids = {k: _grid_span(node) for k, node in graph.sums.items() if node.whole}
-        own = _LEAST_PROBABILITIES if softmax else _LEAST_SCORES
-        least = np.maximum(least, np.where(scores, own, _at_outputs(graph, grids)))
+        own = (
+            _LEAST_SCORES
+            if not softmax
+            else _AMPLE_PROBABILITIES
+            if grids
+            else _LEAST_PROBABILITIES
+        )
+        least = np.maximum(least, np.where(_are_scores(graph), own, _at_outputs(graph, grids)))
         return cls(graph, np.maximum(spans, least), tolerance, softmax)
+
+    def widened(self, outputs: Reals) -> Self:
+        """For rows on which a class that the calibration rows lack may well be likely."""
+        shown = np.minimum(np.ptp(outputs, axis=0), _AMPLE_PROBABILITIES) * _are_scores(self.graph)
+        return replace(self, spans=np.maximum(self.spans, shown))
 
     def lenient(self, profiles: Mapping[int, Profile]) -> Self | None:
         """With an output that hardly leaves its floor measured against the range of its sums."""
@@ -57,7 +67,8 @@ class Yardstick:
             for tensor, node in graph.sums.items()
             if not node.linear and not graph.softmax
         }
-        spans = np.maximum(self.spans, _at_outputs(graph, natural))
+        least = np.where(_are_scores(graph), _AMPLE_PROBABILITIES, _at_outputs(graph, natural))
+        spans = np.maximum(self.spans, least)
         return replace(self, spans=spans) if (spans > self.spans).any() else None
 
     def outputs(self, scores: Reals) -> Reals:
@@ -67,6 +78,12 @@ class Yardstick:
         """Per value; what lies within the noise of floating point itself counts as none."""
         misses = np.nan_to_num(np.abs(outputs - wanted), nan=np.inf)
         return np.where(misses > precision * np.abs(wanted).max(initial=0), misses, 0) / self.spans
+
+
+def _are_scores(graph: FloatGraph) -> NDArray[np.bool_]:
+    """The outputs that go through a softmax."""
+    ports = graph.outputs
+    return np.repeat([p.softmax for p in ports] or [False], [p.size for p in ports] or [1])
 
 
 def _span(node: FloatSum, low: float, high: float) -> float:
