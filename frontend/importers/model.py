@@ -33,17 +33,17 @@ def read_model(
         if path.suffix.lower() in _UNSAFE:
             raise InputError(f"{path} is in a framework's own format; export it as ONNX or TFLite")
         if path.suffix.lower() == ".tflite":
-            from neurogate.frontend.importers.tflite_model import read_tflite
+            from neurogate.frontend.importers.tflite.model import read_tflite
 
             return read_tflite(path, states)
         if path.suffix.lower() == ".npy":
             model = open_data(path)[0]
         else:
-            from neurogate.frontend.importers.onnx_graph import load_onnx
+            from neurogate.frontend.importers.onnx.graph import load_onnx
 
             model = load_onnx(path)
     if hasattr(model, "opset_import"):
-        from neurogate.frontend.importers.onnx_model import read_onnx
+        from neurogate.frontend.importers.onnx.model import read_onnx
 
         return read_onnx(model, states, sample)
     if hasattr(model, "named_parameters") and hasattr(model, "forward"):

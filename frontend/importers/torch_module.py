@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError, missing_extra
 from neurogate.frontend.float_graph import Truth
-from neurogate.frontend.importers.onnx_model import read_onnx
+from neurogate.frontend.importers.onnx.model import read_onnx
 from neurogate.frontend.importers.source import SINGLE_PRECISION, Source, States
 
 

@@ -10,7 +10,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.importers.model import read_model
-from neurogate.frontend.importers.onnx_walk import OPERATORS
+from neurogate.frontend.importers.onnx.walk import OPERATORS
 
 FEWEST_TAKEN = 600
 # A design's types are its own: it keeps no float of under 32 bits, and nothing wraps around. The

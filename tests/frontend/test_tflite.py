@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import neurogate
 from neurogate.frontend.importers.model import read_model
-from neurogate.frontend.importers.tflite_file import load_tflite
+from neurogate.frontend.importers.tflite.file import load_tflite
 from neurogate.golden.nodes import View
 from tests.tflite_models import (
     FIXTURES,

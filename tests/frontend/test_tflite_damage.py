@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import neurogate
-from neurogate.frontend.importers import tflite_reference
 from neurogate.frontend.importers.model import read_model
+from neurogate.frontend.importers.tflite import reference as tflite_reference
 from tests.tflite_models import FIXTURES, edited
 
 EXTREMES = np.array([0, 1, 2, 255, 2**16, 2**24, 2**31 - 1, -1, -(2**31)], "<i4")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend.importers import layers
-from neurogate.frontend.importers.onnx_operation import Operation, Operator
+from neurogate.frontend.importers.onnx.operation import Operation, Operator
 from neurogate.frontend.importers.values import Operand, Unsupported, Value, check_size, rearranged
 from neurogate.golden.windows import Window
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.data.table import positional_names
-from neurogate.frontend.importers import onnx_recurrent
-from neurogate.frontend.importers.onnx_graph import declared_shape, names_read, needed_nodes
-from neurogate.frontend.importers.onnx_operation import integer_format
-from neurogate.frontend.importers.onnx_walk import Walk
+from neurogate.frontend.importers.onnx import recurrent as onnx_recurrent
+from neurogate.frontend.importers.onnx.graph import declared_shape, names_read, needed_nodes
+from neurogate.frontend.importers.onnx.operation import integer_format
+from neurogate.frontend.importers.onnx.walk import Walk
 from neurogate.frontend.importers.recurrent import State
 from neurogate.frontend.importers.values import Draft
 from neurogate.golden.design import Column, Port

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurogate.frontend.importers.tflite_file import Tensor
+from neurogate.frontend.importers.tflite.file import Tensor
 from neurogate.frontend.importers.values import Value
 from neurogate.golden.rounding import Rounding, round_reals
 

@@ -19,9 +19,9 @@ from neurogate.common.errors import InputError
 from neurogate.common.programs import run_program
 from neurogate.frontend.float_graph import Truth
 from neurogate.frontend.importers.source import split_rows
-from neurogate.frontend.importers.tflite_file import TfliteFile
+from neurogate.frontend.importers.tflite.file import TfliteFile
 
-_RUNNER = Path(__file__).with_name("tflite_runner.py")
+_RUNNER = Path(__file__).with_name("runner.py")
 
 Weights = Mapping[tuple[int, int], NDArray]
 """By subgraph and tensor."""

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from neurogate.frontend.importers import functions, layers, reductions
-from neurogate.frontend.importers.onnx_operation import Operation, Operator, integer_format, real
+from neurogate.frontend.importers.onnx.operation import Operation, Operator, integer_format, real
 from neurogate.frontend.importers.values import Operand, Unsupported, Value, check_size, rearranged
 from neurogate.golden.rounding import Rounding
 

@@ -9,9 +9,9 @@ import onnx
 from numpy.typing import NDArray
 
 from neurogate.frontend.importers import functions, layers, reductions
-from neurogate.frontend.importers.onnx_operation import Operation, Operator, integer_format, real
-from neurogate.frontend.importers.onnx_operators import gemm
-from neurogate.frontend.importers.onnx_windows import convolution, pooling
+from neurogate.frontend.importers.onnx.operation import Operation, Operator, integer_format, real
+from neurogate.frontend.importers.onnx.operators import gemm
+from neurogate.frontend.importers.onnx.windows import convolution, pooling
 from neurogate.frontend.importers.values import Operand, Unsupported, Value, by_limits, rearranged
 from neurogate.golden.formats import Format, Reals
 from neurogate.golden.rounding import Rounding, round_reals

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from neurogate.frontend.float_graph import FloatSum
-from neurogate.frontend.importers import onnx_quantised, reductions
+from neurogate.frontend.importers import reductions
 from neurogate.frontend.importers.classifier import Probabilities, Winner
 from neurogate.frontend.importers.functions import FUNCTIONS
-from neurogate.frontend.importers.onnx_operation import Operation, Operator, integer_format
+from neurogate.frontend.importers.onnx import quantised as onnx_quantised
+from neurogate.frontend.importers.onnx.operation import Operation, Operator, integer_format
 from neurogate.frontend.importers.values import Unsupported, Value
 
 _RESHAPING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "Transpose")

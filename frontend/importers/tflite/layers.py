@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend.importers import layers
-from neurogate.frontend.importers.tflite_file import ACTIVATIONS, Tensor
-from neurogate.frontend.importers.tflite_moves import batch_to_space, space_to_batch
-from neurogate.frontend.importers.tflite_operation import Operation, Rule
-from neurogate.frontend.importers.tflite_rounding import fraction_bits, with_first_rounding
+from neurogate.frontend.importers.tflite.file import ACTIVATIONS, Tensor
+from neurogate.frontend.importers.tflite.moves import batch_to_space, space_to_batch
+from neurogate.frontend.importers.tflite.operation import Operation, Rule
+from neurogate.frontend.importers.tflite.rounding import fraction_bits, with_first_rounding
 from neurogate.frontend.importers.values import Operand, Unsupported, Value, check_size, rearranged
 from neurogate.golden.rounding import Rounding
 from neurogate.golden.windows import Window

@@ -9,14 +9,15 @@ from onnx import inliner
 
 from neurogate.common.errors import InputError
 from neurogate.frontend.data import spelling
-from neurogate.frontend.importers import onnx_inputs, onnx_quantised
 from neurogate.frontend.importers.assemble import assemble
 from neurogate.frontend.importers.classifier import has_one_winner, port_of, scores_of
-from neurogate.frontend.importers.onnx_inputs import Batch, SampleShape
-from neurogate.frontend.importers.onnx_outputs import outputs_of
-from neurogate.frontend.importers.onnx_reference import Reference
-from neurogate.frontend.importers.onnx_spelling import without_dynamic_grids
-from neurogate.frontend.importers.onnx_walk import Walk
+from neurogate.frontend.importers.onnx import inputs as onnx_inputs
+from neurogate.frontend.importers.onnx import quantised as onnx_quantised
+from neurogate.frontend.importers.onnx.inputs import Batch, SampleShape
+from neurogate.frontend.importers.onnx.outputs import outputs_of
+from neurogate.frontend.importers.onnx.reference import Reference
+from neurogate.frontend.importers.onnx.spelling import without_dynamic_grids
+from neurogate.frontend.importers.onnx.walk import Walk
 from neurogate.frontend.importers.source import Source, States, pair_states, refusal
 from neurogate.frontend.importers.values import Draft, Unsupported, check_size
 

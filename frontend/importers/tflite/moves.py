@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend.importers import layers
-from neurogate.frontend.importers.tflite_file import integers
-from neurogate.frontend.importers.tflite_operation import Operation, Rule
-from neurogate.frontend.importers.tflite_rounding import same_codes
+from neurogate.frontend.importers.tflite.file import integers
+from neurogate.frontend.importers.tflite.operation import Operation, Rule
+from neurogate.frontend.importers.tflite.rounding import same_codes
 from neurogate.frontend.importers.values import Operand, Unsupported, check_size, rearranged
 
 

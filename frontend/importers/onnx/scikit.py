@@ -4,8 +4,8 @@ import numpy as np
 
 from neurogate.frontend.importers import functions, layers
 from neurogate.frontend.importers.classifier import Probabilities, Winner, one_against_the_rest
-from neurogate.frontend.importers.onnx_classifier import class_labels
-from neurogate.frontend.importers.onnx_operation import Operation, Operator
+from neurogate.frontend.importers.onnx.classifier import class_labels
+from neurogate.frontend.importers.onnx.operation import Operation, Operator
 from neurogate.frontend.importers.values import Unsupported, Value
 from neurogate.golden.rounding import Rounding
 

@@ -5,11 +5,11 @@ import numpy as np
 from neurogate.frontend.importers import layers
 from neurogate.frontend.importers.classifier import Probabilities, Winner
 from neurogate.frontend.importers.functions import FUNCTIONS
-from neurogate.frontend.importers.tflite_elementwise import ELEMENTWISE
-from neurogate.frontend.importers.tflite_layers import LAYERS, total
-from neurogate.frontend.importers.tflite_moves import MOVES
-from neurogate.frontend.importers.tflite_operation import Operation, Rule
-from neurogate.frontend.importers.tflite_recurrent import RECURRENT
+from neurogate.frontend.importers.tflite.elementwise import ELEMENTWISE
+from neurogate.frontend.importers.tflite.layers import LAYERS, total
+from neurogate.frontend.importers.tflite.moves import MOVES
+from neurogate.frontend.importers.tflite.operation import Operation, Rule
+from neurogate.frontend.importers.tflite.recurrent import RECURRENT
 from neurogate.frontend.importers.values import Unsupported, Value
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from neurogate.frontend.importers.functions import FUNCTIONS
-from neurogate.frontend.importers.tflite_file import (
+from neurogate.frontend.importers.tflite.file import (
     ACTIVATIONS,
     Operator,
     Subgraph,

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from neurogate.frontend.float_graph import Function
 from neurogate.frontend.importers import functions
 from neurogate.frontend.importers.functions import FUNCTIONS
-from neurogate.frontend.importers.tflite_operation import FUSED_ACTIVATIONS, Operation, Rule
-from neurogate.frontend.importers.tflite_rounding import (
+from neurogate.frontend.importers.tflite.operation import FUSED_ACTIVATIONS, Operation, Rule
+from neurogate.frontend.importers.tflite.rounding import (
     fraction_bits,
     rounded_twice,
     with_first_rounding,

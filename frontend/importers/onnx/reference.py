@@ -15,9 +15,9 @@ from onnx.reference import ReferenceEvaluator
 from neurogate.common.errors import InputError
 from neurogate.frontend.data import spelling
 from neurogate.frontend.float_graph import Truth
-from neurogate.frontend.importers.onnx_inputs import Feed
-from neurogate.frontend.importers.onnx_outputs import Fetch
-from neurogate.frontend.importers.onnx_spelling import in_standard_operators
+from neurogate.frontend.importers.onnx.inputs import Feed
+from neurogate.frontend.importers.onnx.outputs import Fetch
+from neurogate.frontend.importers.onnx.spelling import in_standard_operators
 from neurogate.frontend.importers.source import SINGLE_PRECISION, split_rows
 
 Session = Callable[[list[str], dict[str, NDArray]], Any]

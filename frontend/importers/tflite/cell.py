@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend.importers import layers, recurrent
-from neurogate.frontend.importers.tflite_elementwise import ELEMENTWISE
-from neurogate.frontend.importers.tflite_file import Operator, Subgraph
-from neurogate.frontend.importers.tflite_layers import dense_weights
-from neurogate.frontend.importers.tflite_moves import MOVES
-from neurogate.frontend.importers.tflite_operation import Operation
+from neurogate.frontend.importers.tflite.elementwise import ELEMENTWISE
+from neurogate.frontend.importers.tflite.file import Operator, Subgraph
+from neurogate.frontend.importers.tflite.layers import dense_weights
+from neurogate.frontend.importers.tflite.moves import MOVES
+from neurogate.frontend.importers.tflite.operation import Operation
 from neurogate.frontend.importers.values import Value, rearranged
 
 _PICKING = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V")

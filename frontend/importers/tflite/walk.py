@@ -10,20 +10,20 @@ import numpy as np
 from neurogate.common.errors import InputError
 from neurogate.frontend.importers.classifier import Probabilities, Winner
 from neurogate.frontend.importers.recurrent import State
-from neurogate.frontend.importers.tflite_cell import Cell
-from neurogate.frontend.importers.tflite_file import (
+from neurogate.frontend.importers.tflite.cell import Cell
+from neurogate.frontend.importers.tflite.file import (
     Operator,
     Subgraph,
     Tensor,
     TfliteFile,
     check_weights,
 )
-from neurogate.frontend.importers.tflite_layers import LAYERS
-from neurogate.frontend.importers.tflite_moves import MOVES
-from neurogate.frontend.importers.tflite_operation import Operation
-from neurogate.frontend.importers.tflite_operators import OPERATORS, softmax_values
-from neurogate.frontend.importers.tflite_recurrent import STATE_OPERANDS
-from neurogate.frontend.importers.tflite_rounding import on_grid
+from neurogate.frontend.importers.tflite.layers import LAYERS
+from neurogate.frontend.importers.tflite.moves import MOVES
+from neurogate.frontend.importers.tflite.operation import Operation
+from neurogate.frontend.importers.tflite.operators import OPERATORS, softmax_values
+from neurogate.frontend.importers.tflite.recurrent import STATE_OPERANDS
+from neurogate.frontend.importers.tflite.rounding import on_grid
 from neurogate.frontend.importers.values import Draft, Unsupported, Value, check_size, constant
 from neurogate.golden.topology import MAX_VALUES
 

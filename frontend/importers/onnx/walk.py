@@ -14,18 +14,16 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.importers import (
-    onnx_classifier,
-    onnx_operators,
-    onnx_quantised,
-    onnx_recurrent,
-    onnx_scikit,
-    onnx_windows,
-)
 from neurogate.frontend.importers.classifier import Probabilities, Winner
-from neurogate.frontend.importers.onnx_graph import needed_nodes
-from neurogate.frontend.importers.onnx_loop import Loop
-from neurogate.frontend.importers.onnx_operation import Operation
+from neurogate.frontend.importers.onnx import classifier as onnx_classifier
+from neurogate.frontend.importers.onnx import operators as onnx_operators
+from neurogate.frontend.importers.onnx import quantised as onnx_quantised
+from neurogate.frontend.importers.onnx import recurrent as onnx_recurrent
+from neurogate.frontend.importers.onnx import scikit as onnx_scikit
+from neurogate.frontend.importers.onnx import windows as onnx_windows
+from neurogate.frontend.importers.onnx.graph import needed_nodes
+from neurogate.frontend.importers.onnx.loop import Loop
+from neurogate.frontend.importers.onnx.operation import Operation
 from neurogate.frontend.importers.values import Draft, Unsupported, Value
 
 OPERATORS = (

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 
 from neurogate.frontend.importers import recurrent
-from neurogate.frontend.importers.onnx_graph import names_read, needed_nodes
-from neurogate.frontend.importers.onnx_operation import Operation, real
+from neurogate.frontend.importers.onnx.graph import names_read, needed_nodes
+from neurogate.frontend.importers.onnx.operation import Operation, real
 from neurogate.frontend.importers.values import Unsupported, Value, rearranged
 
 RunBody = Callable[[Mapping[str, Any], Sequence[str]], list[Any]]

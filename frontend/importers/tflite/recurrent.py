@@ -7,8 +7,8 @@ import numpy as np
 
 from neurogate.frontend.importers import recurrent
 from neurogate.frontend.importers.functions import FUNCTIONS
-from neurogate.frontend.importers.tflite_operation import Operation, Rule
-from neurogate.frontend.importers.tflite_rounding import on_grid, same_codes
+from neurogate.frontend.importers.tflite.operation import Operation, Rule
+from neurogate.frontend.importers.tflite.rounding import on_grid, same_codes
 from neurogate.frontend.importers.values import Unsupported, Value
 
 _LSTM, _RNN = "UNIDIRECTIONAL_SEQUENCE_LSTM", "UNIDIRECTIONAL_SEQUENCE_RNN"

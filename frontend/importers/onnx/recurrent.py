@@ -8,7 +8,7 @@ import numpy as np
 
 from neurogate.frontend.importers import recurrent
 from neurogate.frontend.importers.functions import FUNCTIONS
-from neurogate.frontend.importers.onnx_operation import Operation, Operator, real
+from neurogate.frontend.importers.onnx.operation import Operation, Operator, real
 from neurogate.frontend.importers.recurrent import Cell, Gate, Squash
 from neurogate.frontend.importers.values import Unsupported, Value, rearranged
 

@@ -11,11 +11,11 @@ import onnx
 from numpy.typing import NDArray
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.importers import onnx_quantised
 from neurogate.frontend.importers.classifier import Probabilities, Winner, scores_of
-from neurogate.frontend.importers.onnx_classifier import shape_of, with_two_classes
-from neurogate.frontend.importers.onnx_inputs import has_integer_weights
-from neurogate.frontend.importers.onnx_walk import Walk
+from neurogate.frontend.importers.onnx import quantised as onnx_quantised
+from neurogate.frontend.importers.onnx.classifier import shape_of, with_two_classes
+from neurogate.frontend.importers.onnx.inputs import has_integer_weights
+from neurogate.frontend.importers.onnx.walk import Walk
 from neurogate.frontend.importers.recurrent import State
 from neurogate.frontend.importers.values import Operand, Value, constant
 

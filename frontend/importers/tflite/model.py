@@ -17,10 +17,10 @@ from neurogate.frontend.importers.classifier import (
     scores_of,
 )
 from neurogate.frontend.importers.source import Source, States, pair_states, refusal
-from neurogate.frontend.importers.tflite_file import Tensor, TfliteFile, load_tflite
-from neurogate.frontend.importers.tflite_reference import Reference, hybrid_weights
-from neurogate.frontend.importers.tflite_rounding import on_grid
-from neurogate.frontend.importers.tflite_walk import Walk
+from neurogate.frontend.importers.tflite.file import Tensor, TfliteFile, load_tflite
+from neurogate.frontend.importers.tflite.reference import Reference, hybrid_weights
+from neurogate.frontend.importers.tflite.rounding import on_grid
+from neurogate.frontend.importers.tflite.walk import Walk
 from neurogate.frontend.importers.values import Draft, Unsupported, Value
 from neurogate.golden.rounding import Rounding
 
