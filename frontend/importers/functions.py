@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy  # its `special` loads on first use
 from numpy.typing import ArrayLike
-from scipy import special
 
 from neurogate.frontend.float_graph import Function
 from neurogate.frontend.importers.values import Operand, Unsupported, Value, is_uniform, rearranged
@@ -20,7 +20,7 @@ def _elu(x: Reals, alpha: float = 1.0) -> Reals:
 def _gelu(x: Reals, approximate: str = "none") -> Reals:
     if approximate == "tanh":
         return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
-    return x * special.ndtr(x)
+    return x * scipy.special.ndtr(x)
 
 
 _TABLES: dict[str, Callable[..., Reals]] = {
@@ -34,14 +34,14 @@ _TABLES: dict[str, Callable[..., Reals]] = {
     "Cos": np.cos,
     "Cosh": np.cosh,
     "Elu": _elu,
-    "Erf": special.erf,
-    "Erfc": special.erfc,
+    "Erf": lambda x: scipy.special.erf(x),
+    "Erfc": lambda x: scipy.special.erfc(x),
     "Exp": np.exp,
     "Gelu": _gelu,
     "HardSwish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
     "Log": np.log,
     "Mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
-    "QuickGelu": lambda x, alpha=1.702: x * special.expit(alpha * x),
+    "QuickGelu": lambda x, alpha=1.702: x * scipy.special.expit(alpha * x),
     "Reciprocal": np.reciprocal,
     "Selu": lambda x, alpha=1.6732632423543772, gamma=1.0507009873554805: gamma * _elu(x, alpha),
     "Sin": np.sin,
@@ -49,7 +49,7 @@ _TABLES: dict[str, Callable[..., Reals]] = {
     "Softplus": lambda x: np.logaddexp(0, x),
     "Softsign": lambda x: x / (1 + np.abs(x)),
     "Sqrt": np.sqrt,
-    "Swish": lambda x, alpha=1.0: x * special.expit(alpha * x),
+    "Swish": lambda x, alpha=1.0: x * scipy.special.expit(alpha * x),
     "Tan": np.tan,
 }
 
