@@ -164,8 +164,8 @@ def _replay(subject: Subject, damaged: Iterable[Model], on: str, hardware: Hardw
     board, constraints = read_options(**hardware)
     models = list(damaged)
     graph = subject.model
-    only_unrolled = isinstance(graph, Graph) and not graph.is_dense_chain
-    if only_unrolled and (cells := rough_cells(graph, PORTABLE.fabric)) > SMALL_CELLS:
+    unrolled = graph if isinstance(graph, Graph) and not graph.is_dense_chain else None
+    if unrolled and (cells := rough_cells(unrolled, PORTABLE.fabric)) > SMALL_CELLS:
         logging.getLogger("neurogate").warning(
             f"no fault is replayed in hardware: each would build about {cells:,} cells anew"
         )
