@@ -131,8 +131,10 @@ class Coding:
 
     def _onto_grid(self, values: NDArray[np.number], grid: OwnGrid) -> tuple[Codes, int]:
         check_finite(values)
-        centred = values - (self.offsets + grid.zero_points * self.steps)
+        zeros = self.offsets + grid.zero_points * self.steps
         with np.errstate(over="ignore"):  # in single precision as the model, which settles its ties
+            single = zeros == zeros.astype(np.float32)
+            centred = np.where(single, values.astype(np.float32), values) - zeros
             places = centred.astype(np.float32) / self.steps.astype(np.float32)
         rounded = round_reals(places, grid.rounding) + grid.zero_points
         clipped = np.clip(rounded, grid.lows, grid.highs)

@@ -47,6 +47,12 @@ tolerance = real(
     "--tolerance", help="The largest error, as a share of each output's range; by default 0.01."
 )
 
+state = click.option(
+    "--state",
+    metavar="INPUT:OUTPUT",
+    multiple=True,
+    help="That output is that input on the next step.",
+)
 to_fit = click.option("--board", metavar="BOARD", help="Find the best design that fits this board.")
 sensor = click.option(
     "--input", metavar="FORMAT", help="Take a sensor's own integers, such as u12 or s16."

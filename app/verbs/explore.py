@@ -19,6 +19,7 @@ from neurogate.frontend.data.sources import Data
 from neurogate.frontend.data.table import Target
 from neurogate.frontend.importers import calibrate as calibrating
 from neurogate.frontend.importers.model import MODEL_SUFFIXES, read_model
+from neurogate.frontend.importers.source import States
 from neurogate.frontend.quantise.choose import DEFAULT_TOLERANCE, check_precision
 from neurogate.golden.activations import Activation
 from neurogate.verbs.exploring import workers
@@ -55,6 +56,7 @@ def explore(
     task: str | None = None,
     test: Data = None,
     calibrate: Data = None,
+    state: States = None,
     hidden: Sequence[int | Sequence[int]] | None = None,
     bits: Sequence[int] | None = None,
     activation: str = "relu",
@@ -79,7 +81,7 @@ def explore(
     if is_model or calibrate is not None:
         if hidden or test is not None:
             raise InputError("--hidden and --test are for training; a model keeps its own layers")
-        model = read_model(source, sample=lambda: calibrating.sample_shape(calibrate))
+        model = read_model(source, states=state, sample=lambda: calibrating.sample_shape(calibrate))
         if guessed := calibrate is None and calibrating.needs_data(model.graph):
             _log.warning(
                 "with no --calibrate DATA, quality is on random inputs and no design is kept"
@@ -91,6 +93,8 @@ def explore(
         checked, samples = calibrating.calibrate(model, calibrate, options)
         study = Study(chip, samples, network=(checked.graph, checked.x, checked.goal))
         trials = [Trial(bits=width) for width in bits or (None, 4, 6, 8, 12, 16)]
+    elif state:
+        raise InputError("--state is for a model, not for training")
     else:
         samples = read_training(source, target, task=task)
         if test is not None:

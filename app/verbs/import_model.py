@@ -76,6 +76,7 @@ def import_model(
         noisy = model.noisy_run(calibration.x)
         design.report.update(with_runtime_noise(graph, design.report["error"], calibration, noisy))
     design.report.update({"checked_against": model.runtime} if model.runtime else {})
+    design.report.update({"input": str(options.input)} if options.input else {})
     return design
 
 

@@ -54,6 +54,11 @@ def run(
         results.claim_output(output)
     board, constraints = read_options(**hardware)
     samples = reader.read_samples(data, model, design.report.get("target"))
+    if (sensor := design.report.get("input")) and (samples.x != np.rint(samples.x)).any():
+        raise InputError(
+            f"the design takes a sensor's whole numbers ({sensor}), but the data has fractions; "
+            "give the counts themselves, with no scaling"
+        )
     with open_runner(model, on, board, constraints, port=port, samples=len(samples.x)) as runner:
         whole = on.lower() != "golden" or model.has_remarks
         outcome, saturated, remarks = _compute(model, runner, samples.x, whole)

@@ -93,6 +93,8 @@ def train(
     # Regression has no accuracy of its own; scripts that ask for it get R².
     report = {"accuracy": report.get("r2"), "float_accuracy": report.get("float_r2")} | report
     facts = {"measured_on": f"{len(check.x):,} {measured_on}", "target": samples.target}
+    if sensor:
+        facts["input"] = str(sensor)
     if lean:
         facts["nonzero_weights"] = sum(int((layer.weights != 0).sum()) for layer in model.layers)
     return Design(model, report | facts)

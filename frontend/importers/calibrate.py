@@ -1,8 +1,10 @@
 """A model and its calibration data: checked against the model itself, and ready to quantise."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neurogate.common import progress
 from neurogate.common.errors import InputError
@@ -10,7 +12,7 @@ from neurogate.frontend.data import spelling
 from neurogate.frontend.data.datasets import Dataset, check_task, read_inputs
 from neurogate.frontend.data.sources import Data, open_data
 from neurogate.frontend.data.table import Target
-from neurogate.frontend.float_graph import FloatGraph
+from neurogate.frontend.float_graph import FloatGraph, Truth
 from neurogate.frontend.importers.labels import Labels, numbered, with_classes_of, with_labels
 from neurogate.frontend.importers.reading_check import check_answers, check_reading
 from neurogate.frontend.importers.sensor import on_sensor_codes
@@ -75,20 +77,36 @@ def calibrate(source: Source, data: Data, options: Options) -> tuple[Calibration
             f"{graph.input_size} values per sample{_leaked_inputs(graph)}"
         )
     if options.input:
-        graph, unit = on_sensor_codes(graph, None if data is None else samples.x, options.input)
-        counts = np.rint(samples.x / unit).clip(options.input.low, options.input.high)
-        samples, source = replace(samples, x=counts), source.on_multiples_of(unit)
-    checked = samples.x[affordable_rows(graph, samples.x)]
+        graph, unit, zero = on_sensor_codes(
+            graph, None if data is None else samples.x, options.input
+        )
+        counts = np.rint((samples.x - zero) / unit).clip(options.input.low, options.input.high)
+        samples, source = replace(samples, x=counts), source.on_counts(unit, zero)
+    if len(graph.inputs) > 1 and not graph.columns:
+        order = ", ".join(port.name for port in graph.inputs)
+        logging.getLogger("neurogate").info(f"a row holds the model's inputs in the order {order}")
+    survey = stress.until_settled(graph, samples.x) if graph.has_state and measured else samples.x
+    checked = survey[affordable_rows(graph, survey)]
     with progress.task("Checking the model"):
         truth = source.run(checked) if source.run else None
         if truth:
             check_answers(truth, checked, graph.output_size, source.runtime)
+            checked = _as_the_runtime_sees(checked, graph, truth)
         goal = Goal(options.tolerance, truth, source.step_noise * bool(truth), measured=measured)
-        calibration = Calibration(graph, checked, goal, survey=samples.x)
+        calibration = Calibration(graph, checked, goal, survey=survey)
         check_reading(
             source, calibration, "calibration row {}" if data is not None else "random inputs"
         )
     return calibration, samples
+
+
+def _as_the_runtime_sees(x: NDArray, graph: FloatGraph, truth: Truth) -> NDArray:
+    """In single precision, a reading of 20.3 equals a threshold of 20.3."""
+    if truth.precision < 1e-9 or not any(node.rounding for node in graph.sums.values()):
+        return x
+    with np.errstate(over="ignore"):
+        single = x.astype(np.float32)
+    return np.where(np.abs(single - x) <= 1e-5 * np.ptp(x.astype(np.float64), axis=0), single, x)
 
 
 def _stand_ins(coding: Coding) -> Reals:

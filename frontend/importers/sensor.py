@@ -42,9 +42,10 @@ def _no_counts(x: NDArray, format: Format, advice: str) -> InputError:
 
 def on_sensor_codes(
     graph: FloatGraph, x: NDArray | None, format: Format
-) -> tuple[FloatGraph, float]:
-    """The graph on those integers, and what one of them is in the model's units."""
-    unit, size, grid = _unit(graph, x, format), graph.input_size, graph.input_grid
+) -> tuple[FloatGraph, float, float]:
+    """The graph on those integers, and their step and their zero in the model's units."""
+    size, grid = graph.input_size, graph.input_grid
+    unit, zero = _own_codes(grid, format) if x is None and grid else (_unit(x, format), 0.0)
     scale, biases, limits = np.full(size, unit), np.zeros(size), {}
     if grid:  # the model's own rounding of its inputs moves into the graph
         zeros = grid.grid.zero_points if grid.grid else 0
@@ -54,12 +55,14 @@ def on_sensor_codes(
         low, high = (np.unique(end - zeros) for end in ends)
         if len(low) > 1 or len(high) > 1:
             raise InputError("--input is for models whose inputs share one grid")
-        scale, biases = scale / grid.steps, -grid.offsets / grid.steps - zeros
+        scale, biases = scale / grid.steps, (zero - grid.offsets) / grid.steps - zeros
         rounding = grid.grid.rounding if grid.grid else Rounding.HALF_UP
         limits = {"low": float(low[0]), "high": float(high[0]), "rounding": rounding}
         same = np.allclose(scale, 1, rtol=1e-6) and np.allclose(biases, 0, atol=1e-6)
         if same and low[0] <= format.low and format.high <= high[0]:
             scale, biases, limits = np.ones(size), np.zeros(size), {}
+        elif np.allclose(scale, 1, rtol=1e-6) and np.allclose(biases, np.rint(biases), atol=1e-4):
+            scale, biases = np.ones(size), np.rint(biases)
     nodes = graph.nodes
     if limits or (scale != 1).any():
         first = FloatSum(
@@ -72,17 +75,20 @@ def on_sensor_codes(
         nodes = fuse(
             size, [first, *(node.rewired(lambda k: k + 1) for node in nodes)], on_grid=graph.on_grid
         )
-    return replace(graph, nodes=nodes, input_grid=Coding.uniform(format, size)), unit
+    return replace(graph, nodes=nodes, input_grid=Coding.uniform(format, size)), unit, zero
 
 
-def _unit(graph: FloatGraph, x: NDArray | None, format: Format) -> float:
-    """1, unless the data or the model's grid is plainly the format's codes times one step."""
-    if x is None:
-        assert graph.input_grid is not None
-        grid = graph.input_grid
-        x = grid.decode(np.repeat(grid.format.codes()[:, np.newaxis], grid.size, axis=1))[:, :1]
-        if np.ptp(x) >= (format.high - format.low) / 2:
-            return 1.0
+def _own_codes(grid: Coding, format: Format) -> tuple[float, float]:
+    """With no data to tell, a format as wide as the model's own input holds the model's codes."""
+    x = grid.decode(np.repeat(grid.format.codes()[:, np.newaxis], grid.size, axis=1))[:, :1]
+    if format.bits == grid.format.bits:
+        return float(grid.steps[0]), float(x[0, 0] - format.low * grid.steps[0])
+    return 1.0 if np.ptp(x) >= (format.high - format.low) / 2 else _unit(x, format), 0.0
+
+
+def _unit(x: NDArray | None, format: Format) -> float:
+    """1, unless the data is plainly the format's codes times one step."""
+    assert x is not None
     if is_whole(x).all() and format.holds(x):
         return 1.0
     values = np.unique(x[:: 1 + x.size // 2**20]).astype(np.float64)

@@ -28,12 +28,12 @@ class Source:
     noisy_run: Callable[[NDArray], Truth] | None = None
     """The runtime as users have it, where `run` leaves out rounding that no design can follow."""
 
-    def on_multiples_of(self, unit: float) -> Self:
-        """With a runtime whose inputs count in that unit."""
+    def on_counts(self, unit: float, zero: float) -> Self:
+        """With a runtime whose inputs count in that unit, from that zero."""
         run, noisy = self.run, self.noisy_run
         return replace(
             self,
-            run=run and (lambda x: run(x * unit)),
+            run=run and (lambda x: run(x * unit + zero)),
             noisy_run=noisy and (lambda x: noisy(x * unit)),
         )
 

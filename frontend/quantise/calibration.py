@@ -1,7 +1,7 @@
 """A float graph with its calibration rows: all that is worked out before any width is tried."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neurogate.common.errors import CheckFailed
 from neurogate.frontend.data.wild import wild_rows
 from neurogate.frontend.float_graph import FloatGraph, Truth
-from neurogate.frontend.quantise import sharing, stress, wide_functions
+from neurogate.frontend.quantise import domains, sharing, stress, wide_functions
 from neurogate.frontend.quantise.exact import common_step, weight_steps
 from neurogate.frontend.quantise.fidelity import Judge
 from neurogate.frontend.quantise.inputs import InputRanges
@@ -75,16 +75,22 @@ class Calibration:
         columns = np.unique(groups[: graph.input_size], return_inverse=True)[1]
         self.ranges = None
         if graph.input_grid is None and goal.tolerance > 0:
-            self.ranges = InputRanges(survey, sharing.following_weights(graph, 0), columns, risk)
+            self.ranges = InputRanges(
+                survey, sharing.following_weights(graph, 0), columns, promised=goal.promised
+            )
         self.unusual = np.empty((0, graph.input_size))
         if goal.promised and goal.measured and goal.tolerance and not graph.has_state:
             self.unusual = self._unusual_rows(columns, min(_MOST_UNUSUAL, most))
 
         input, extent = self._input(columns, survey)
         rows = survey[affordable_rows(graph, survey, times=4)] if goal.measured else None
+        tame = domains.tame_domains(graph, x)
+        self.unusual = domains.rows_within(graph, tame, self.unusual)
         held = goal.promised and graph.has_state
         rare = stress.held_rows(x, self.rng) if held else self.unusual
         found = profiles(graph, extent, rows, self.seen, rare, risk)
+        for tensor, ends in tame.items():
+            found[tensor] = replace(found[tensor], extent=found[tensor].extent.within(*ends))
         self.quantiser = Quantiser(graph, found, input, groups, lossless=goal.tolerance == 0)
 
     def _unusual_rows(self, columns: Codes, count: int) -> Reals:

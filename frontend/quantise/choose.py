@@ -40,6 +40,8 @@ def choose_formats(
     with progress.task("Choosing formats"):
         search = Search(judges)
         design = search.at(bits) if bits else search.narrowest()
+        if bits and calibration.graph.on_grid and all(kind != "weights" for kind, _ in design.free):
+            _log.warning(f"the model keeps its own grids; --bits {bits} sets only the rest")
         fidelity = judges.all(design)
         missed = not fidelity.holds(goal.tolerance)
         if missed and not bits and (lenient := judges.yardstick.lenient(search.quantise.profiles)):

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.quantise.tails import RISK, Extent, Tails
+from neurogate.frontend.quantise.tails import RISK, TRAINING_RISK, Extent, Tails
 from neurogate.golden.formats import Codes, Coding, Format, Reals
 
 _BLOCK_VALUES = 2**20
@@ -105,13 +105,18 @@ def nonzero_spans(spans: Reals, weights: Reals | None) -> Reals:
     return np.where(spans > 0, spans, natural)
 
 
+def _too_quiet(x: NDArray) -> NDArray[np.bool_]:
+    """The columns that might not have shown a 2 yet, if they counted events."""
+    return len(x) * np.log1p(-(x != 0).mean(axis=0).clip(0, 0.99)) ** 2 / 2 < 10
+
+
 def _flags(x: NDArray, whole: NDArray[np.bool_], seen: Extent) -> NDArray[np.bool_]:
-    """The columns that will never hold anything but 0 or 1."""
+    """The columns that hold only 0 or 1, and are not like any that hold more."""
     natural, rates = whole & (seen.low >= 0), (x != 0).mean(axis=0)
     flags = natural & (seen.high <= 1)
-    # Beside counts of rare events, a column too quiet to have shown a 2 may be one of them.
+    # Beside counts of rare events, a quiet column may be one of them.
     if (natural & ~flags & (rates < 0.5) & (seen.high <= 2 * _FURTHER_COUNTS)).any():
-        flags &= len(x) * rates**2 / 2 > 10
+        flags &= ~_too_quiet(x)
     # Beside flags, a column that is always 0 or 1 is a flag that few rows have not shown.
     return flags & (flags & (seen.span > 0)).any()
 
@@ -119,11 +124,17 @@ def _flags(x: NDArray, whole: NDArray[np.bool_], seen: Extent) -> NDArray[np.boo
 class InputRanges:
     """The input coding at any width. Columns of one of the `groups` share theirs.
 
-    `weights` are those that read the inputs, a column for each.
+    `weights` are those that read the inputs, a column for each. With the tolerance `promised` on
+    new rows, there is more headroom.
     """
 
     def __init__(
-        self, x: NDArray, weights: Reals | None, groups: Codes | None = None, risk: float = RISK
+        self,
+        x: NDArray,
+        weights: Reals | None,
+        groups: Codes | None = None,
+        *,
+        promised: bool = True,
     ) -> None:
         self.size = x.shape[1]
         groups = np.arange(self.size) if groups is None else groups
@@ -142,7 +153,7 @@ class InputRanges:
             tails.add(
                 *(f.reduceat(block[:, order], starts, axis=1) for f in (np.minimum, np.maximum))
             )
-        reach = tails.reach(risk)
+        reach = tails.reach(RISK if promised else TRAINING_RISK)
         # A few small whole numbers show no tail, though the next ones are sure to come.
         small = (self.seen.span < 8 * _FURTHER_COUNTS) & (
             (self.seen.span > 0) | (self.seen.high == 0)
@@ -150,7 +161,9 @@ class InputRanges:
         further = _FURTHER_COUNTS * (self.whole & small & (self.seen.span > 0)[self.whole].any())
         low = np.minimum(reach.low[groups], self.seen.low - further * (self.seen.low != 0))
         high = np.maximum(reach.high[groups], self.seen.high + further)
-        self.extent = Extent(np.where(self.flags, 0, low), np.where(self.flags, 1, high))
+        counts = promised & _too_quiet(x[:_TYPICAL_ROWS])
+        high = np.where(self.flags, np.where(counts, _FURTHER_COUNTS, 1), high)
+        self.extent = Extent(np.where(self.flags, 0, low), high).shared(groups)
         alone = len(starts) == self.size
         self.span = nonzero_spans(self.extent.span, weights if alone else None)
         self.widening = np.where(self.flags, 1, balance(self.span, weights if alone else None))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from neurogate.frontend.float_graph import FloatGraph, FloatProduct, FloatSum
 from neurogate.frontend.quantise import sharing
+from neurogate.frontend.quantise.edges import with_edges_on_codes
 from neurogate.frontend.quantise.grids import Grid, Use, choose_grid, on_whole_steps
 from neurogate.frontend.quantise.profile import Profile
 from neurogate.frontend.quantise.sums import Kept, Operand, constant_sum, rounded_sum
@@ -93,6 +94,8 @@ class Quantiser:
                 places = channels[own] - self.topology.first_channels[origin]
                 np.minimum.at(low, places, delay.initial[own])
                 np.maximum.at(high, places, delay.initial[own])
+                # A state behind a gate that never opens would get a step too fine for any sum.
+                high = np.maximum(high, low + max((high - low).max() / 2**12, 2.0**-20))
                 self.profiles[origin] = replace(
                     profile, extent=replace(profile.extent, low=low, high=high)
                 )
@@ -218,6 +221,9 @@ class _Pass:
             extent = self.quantiser.profiles[tensor].extent
             wanted = np.maximum(-extent.low, extent.high) / 2 ** self.bits("values", tensor)
             shifts = np.floor(np.log2(np.maximum(np.nan_to_num(wanted, posinf=0) / steps, 1)))
+            # A gate that hardly opens would keep every bit, for sums too wide to take.
+            widest = sum((high - low).bit_length() for *_, (low, high) in (first, second))
+            shifts = np.maximum(shifts, widest - _WIDEST_EXACT)
         product = Product(
             shape=node.shape,
             name=node.name,
@@ -269,6 +275,8 @@ class _Pass:
         quantiser, grid_for = self.quantiser, partial(self._grid, tensor)
         if not operands:
             return *constant_sum(node, grid_for(0.0) if tensor in self.fixed else None), False
+        if (node.is_threshold or node.is_sign) and 0 not in self.exact:
+            node = with_edges_on_codes(node, operands, self.topology)
         light = all(term.elementwise for term in node.terms)
         kept = (
             Kept.find(node, operands)

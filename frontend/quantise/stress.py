@@ -14,6 +14,7 @@ _RARE = 4e-4
 _TURNED_FLAGS = 3
 _SEARCHED, _STEEPEST = 20_000, 48
 _HELD_ROWS, _HELD_STEPS = 16, 64
+_SETTLING_STEPS, _MOST_REPEATS = 10_000, 16
 _SEARCH_WORK = 2**31
 
 
@@ -56,6 +57,16 @@ def held_rows(x: NDArray, rng: np.random.Generator) -> Reals:
         rng.permutation(ends)[: _HELD_ROWS // 2], rng.integers(len(x), size=_HELD_ROWS)
     )
     return x[chosen[:_HELD_ROWS]].astype(np.float64).repeat(_HELD_STEPS, axis=0)
+
+
+def until_settled(graph: FloatGraph, x: NDArray) -> NDArray:
+    """A sequence, repeated if that takes a state clearly further than it went the first time."""
+    if (times := min(_SETTLING_STEPS // len(x), _MOST_REPEATS)) < 2:
+        return x
+    delays = list(graph.topology.delays)
+    states = [np.hstack([step[k][0] for k in delays]) for step in graph.trace(np.vstack([x, x]))]
+    first, both = np.ptp(states[: len(x)], axis=0), np.ptp(states, axis=0)
+    return np.tile(x, (times, 1)) if (both > 1.1 * first).any() else x
 
 
 def steepest_rows(graph: FloatGraph, x: NDArray, whole: NDArray, rng: np.random.Generator) -> Reals:

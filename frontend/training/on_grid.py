@@ -16,7 +16,6 @@ from neurogate.common import progress
 from neurogate.frontend.data.jitter import jittered
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
 from neurogate.frontend.quantise.inputs import InputRanges
-from neurogate.frontend.quantise.tails import TRAINING_RISK
 from neurogate.frontend.training.descent import Examples, Floats, Mlp, descend, softmax
 from neurogate.frontend.training.plain import Scaling, Trained, schedule_for
 from neurogate.golden.formats import Coding
@@ -112,7 +111,7 @@ def fit_on_grid(teacher: Trained, recipe: Recipe, *, dropout: float, seed: int) 
     first = teacher.network().sums[1]
     ends = np.stack([x.min(axis=0), x.max(axis=0)]).astype(np.float64)
     sample = np.vstack([x[:4096], ends]).astype(np.float64)
-    coding = InputRanges(sample, first.weights, risk=TRAINING_RISK).coding(recipe.input_bits)
+    coding = InputRanges(sample, first.weights, promised=False).coding(recipe.input_bits)
     examples, scaling = _examples(teacher, coding, rng)
 
     student = _Student(teacher.mlp, recipe)

@@ -51,6 +51,16 @@ def test_a_sensors_integers_are_the_codes_and_the_scaling_is_inside(cli, tmp_pat
     assert (port["format"], port["scale"], port["offset"]) == ("u12", 1, 0)
     outputs = neurogate.load(tmp_path / "net.ng").run(COUNTS).outputs
     assert error_share(outputs, sensed(COUNTS)) <= 0.01
+    with pytest.raises(InputError, match="has fractions"):
+        neurogate.load(tmp_path / "net.ng").run(COUNTS / 4095)
+
+
+def test_an_int8_model_takes_its_own_codes():
+    grids = ("QuantizeLinear", 0.5, np.int8(-20)), ("DequantizeLinear", 0.5, np.int8(-20))
+    model = chain((1, 2), *grids, ("MatMul", np.array([[1.0], [-3.0]])))
+    codes = RNG.integers(-128, 128, (50, 2))
+    outputs = neurogate.import_model(model, input="s8").run(codes).outputs
+    assert np.array_equal(outputs[:, 0], (codes + 20) / 2 @ [1, -3])
 
 
 def test_training_takes_a_sensor_and_a_board_too():

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from sklearn.datasets import load_breast_cancer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -12,7 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 import neurogate
 from neurogate import CheckFailed
-from tests.onnx_models import chain, run_onnxruntime
+from tests.onnx_models import chain, error_share, run_onnxruntime
+from tests.small_models import small_inputs, small_model
 
 DISTRIBUTIONS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -25,7 +27,7 @@ DISTRIBUTIONS = {
     "rare flags": lambda rng, shape: 1.0 * (rng.random(shape) < 0.05),
     "adc counts": lambda rng, shape: np.rint(rng.normal(2048, 300, shape)).clip(0, 4095),
     "events": lambda rng, shape: 1.0 * rng.poisson(3, shape),
-    "rare events": lambda rng, shape: 1.0 * rng.poisson(0.3, shape),
+    "rare events": lambda rng, shape: 1.0 * rng.poisson(0.15, shape),
     "mostly zero": lambda rng, shape: rng.exponential(size=shape) * (rng.random(shape) < 0.2),
     "correlated": lambda rng, shape: rng.normal(size=(shape[0], 1)) + rng.normal(0, 0.1, shape),
 }
@@ -132,3 +134,52 @@ def test_a_function_too_wide_for_one_table_takes_several_nodes(function):
     design = neurogate.import_model(model, x)
     assert np.abs(design.run(new).outputs - run_onnxruntime(model, new)).max() <= 0.02
     assert "n0 (sum)" in [layer["name"] for layer in design.model.describe()]
+
+
+def test_a_state_that_is_still_rising_has_room_to_settle():
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["" : 17]>
+        blocker (float[1, 1] x, float[1, 1] h) => (float[1, 1] y, float[1, 1] mean)
+        <float pace = {0.001}> {
+            y = Sub(x, h)
+            step = Mul(y, pace)
+            mean = Add(h, step)
+        }"""
+    )
+    x = np.random.default_rng(0).normal(3, 1, (6000, 1))
+    outputs = neurogate.import_model(model, x[:1000], state="h:mean").run(x).outputs
+    assert np.abs(outputs[:, 0] - lfilter([1, -1], [1, -0.999], x[:, 0])).max() < 0.08
+
+
+def test_gates_that_never_open_import():
+    model, x = small_model("gru"), small_inputs("gru", 200) * 100 + 1000
+    outputs = neurogate.import_model(model, x).run(x).outputs
+    assert np.allclose(outputs, run_onnxruntime(model, x), atol=0.02)
+
+
+@pytest.mark.parametrize("rest", [(), ("more = Add(above, x)",)], ids=["alone", "beside"])
+@pytest.mark.parametrize("comparison", ["Greater", "GreaterOrEqual", "Equal"])
+@pytest.mark.parametrize("edge", [20.3, 20.1])
+def test_a_reading_that_equals_a_threshold_falls_as_in_the_model(edge, comparison, rest):
+    model = onnx.parser.parse_model(
+        f"""<ir_version: 10, opset_import: ["" : 17]>
+        alarm (float[1, 2] x) => (float[1, 2] {"more" if rest else "above"})
+        <float c = {{{edge}}}> {{
+            truth = {comparison}(x, c)
+            above = Cast <to = 1> (truth)
+            {"".join(rest)}
+        }}"""
+    )
+    x = np.random.default_rng(0).normal(20, 1, (500, 2)).round(1)
+    design = neurogate.import_model(model, x)
+    for readings in (x, x.astype(np.float32)):
+        assert np.allclose(design.run(readings).outputs, run_onnxruntime(model, x), atol=0.1)
+
+
+@pytest.mark.parametrize("function", ["Reciprocal", "Log"])
+def test_headroom_stops_short_of_a_pole(function):
+    rng = np.random.default_rng(0)
+    model = chain((1, 4), (function,), ("MatMul", rng.normal(size=(4, 2))))
+    x, new = rng.uniform(1, 10, (2, 1000, 4))
+    outputs = neurogate.import_model(model, x).run(new).outputs
+    assert error_share(outputs, run_onnxruntime(model, new)) <= 0.01

@@ -9,10 +9,11 @@ from neurogate.cli import console, options, values
 
 
 @click.command()
-@click.argument("source", metavar="DATA|MODEL.onnx", help="Data to train on, or a model.")
+@click.argument("source", metavar="DATA|MODEL", help="Data to train on, or a model.")
 @click.option("--board", metavar="BOARD", required=True, help=options.BOARD_HELP)
 @options.folder
 @options.calibrate
+@options.state
 @options.target
 @options.task
 @options.test

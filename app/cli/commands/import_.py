@@ -16,12 +16,7 @@ from neurogate.cli import console, options
 @options.to_fit
 @options.sensor
 @click.option("--labels", metavar="A,B,C", help="The classes, in the order of the outputs.")
-@click.option(
-    "--state",
-    metavar="INPUT:OUTPUT",
-    multiple=True,
-    help="That output is that input on the next step.",
-)
+@options.state
 @options.target
 @options.task
 @options.as_json

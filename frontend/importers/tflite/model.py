@@ -64,14 +64,17 @@ def _source(file: TfliteFile, states: States) -> Source:
         raise InputError(
             "a design picks a winner only among all of its outputs; export it with one"
         )
-    outputs = tuple(port_of(result, tensors[k].name) for k, result in results.items())
+    named = {k: tensors[k].name for k in (*inputs, *results)} | {
+        k: n for n, k in file.aliases.items()
+    }
+    outputs = tuple(port_of(result, named[k]) for k, result in results.items())
     classifies = picks_winner or has_one_winner(outputs)
     graph = assemble(
         draft,
         list(map(scores_of, results.values())),
         on_grid=walk.has_integer_weights,
         compared=classifies,
-        inputs=tuple(port_of(np.empty(tensors[k].shape, bool), tensors[k].name) for k in inputs),
+        inputs=tuple(port_of(np.empty(tensors[k].shape, bool), named[k]) for k in inputs),
         outputs=outputs,
     )
     if classifies:
