@@ -136,7 +136,9 @@ def read_samples(data: Data, model: Model, target: Target = None) -> Dataset:
     size, columns = model.input.size, model.columns
     if not isinstance(model, Graph):
         return read_inputs(data, size, columns, target)
-    return read_inputs(data, size, columns, target, model.labels, model.input_shape, model.header)
+    return read_inputs(
+        data, size, columns, target, model.labels, model.input_shape, model.header, model.inputs
+    )
 
 
 def read_inputs(
@@ -147,11 +149,12 @@ def read_inputs(
     labels: tuple[str, ...] = (),
     shape: tuple[int, ...] = (),
     header: tuple[str, ...] = (),
+    ports: tuple[Port, ...] = (),
 ) -> Dataset:
     """`size` inputs per sample: matched by name to `columns` if both have names, else in order."""
     if isinstance(data, Dataset):
         return data
-    schema = Schema(size, columns, target, labels, shape, header)
+    schema = Schema(size, columns, target, labels, shape, header, ports)
     source, y = open_data(data, schema)
     if isinstance(source, np.ndarray):
         source = source.reshape(len(source), -1)

@@ -31,6 +31,8 @@ def open_data(
     schema = schema or Schema()
     if isinstance(data, str | os.PathLike):
         data = _read_file(reading(data), schema)
+    if isinstance(data, Mapping) and schema.names_inputs(data):
+        data = data, None if any(port.name == "y" for port in schema.ports) else data.get("y")
     if _is_record(data):
         return _samples({name: [value] for name, value in data.items()}, schema), None
     if isinstance(data, Mapping) and {"x"} <= {str(key).lower() for key in data} <= {"x", "y"}:
@@ -61,6 +63,8 @@ def _is_record(data: Any) -> bool:
 def _samples(x: Any, schema: Schema) -> DataTable | NDArray:
     if isinstance(x, DataTable):
         return x
+    if isinstance(x, Mapping) and schema.names_inputs(x):
+        return _end_to_end(x, schema)
     if isinstance(x, Mapping) or hasattr(x, "columns"):
         names = list(x) if isinstance(x, Mapping) else list(getattr(x, "column_names", x.columns))
         return from_columns([_array(x[name]) for name in names], names)
@@ -75,6 +79,21 @@ def _samples(x: Any, schema: Schema) -> DataTable | NDArray:
     if x.dtype.kind not in "biuf":
         return from_columns(list(x.reshape(len(x), -1).T))
     return x.astype(np.uint8) if x.dtype.kind == "b" else x
+
+
+def _end_to_end(arrays: Mapping[str, Any], schema: Schema) -> NDArray:
+    parts = []
+    for port in schema.ports:
+        x = in_shape(_array(arrays[port.name]), port.shape)
+        if x.dtype.kind not in "biuf" or port.size not in (x.size, x[:1].size if x.ndim else 0):
+            raise InputError(
+                f"the input '{port.name}' takes numbers of shape {port.shape}, but the data has "
+                f"{x.dtype} of shape {x.shape}"
+            )
+        parts.append(x.reshape(-1, port.size))
+    if len(counts := {len(part) for part in parts}) > 1:
+        raise InputError(f"the inputs have different counts of samples: {sorted(counts)}")
+    return np.hstack(parts, dtype=np.float64)
 
 
 def in_shape(x: NDArray, shape: tuple[int, ...]) -> NDArray:
@@ -116,6 +135,8 @@ def _read_file(path: Path, schema: Schema) -> Any:
             if isinstance(loaded, np.ndarray):
                 return loaded
             check_size(0, 0, sum(member.file_size for member in loaded.zip.infolist()))
+            if schema.names_inputs(loaded.files):
+                return dict(loaded)
             keys = {key.lower(): key for key in loaded.files}
             if "x" in keys:
                 return loaded[keys["x"]], loaded[keys["y"]] if "y" in keys else None

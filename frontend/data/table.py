@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from neurogate.common.errors import InputError
 from neurogate.frontend.data import amounts, spelling
 from neurogate.frontend.data.amounts import BREAK, Numbers
-from neurogate.golden.design import Column
+from neurogate.golden.design import Column, Port
 from neurogate.golden.formats import Reals
 
 MAX_BYTES = 2**32
@@ -43,6 +43,12 @@ class Schema:
     labels: tuple[str, ...] = ()
     shape: tuple[int, ...] = ()
     header: tuple[str, ...] = ()
+    ports: tuple[Port, ...] = ()
+
+    def names_inputs(self, keys: Iterable[str]) -> bool:
+        """Whether these name each of a model's several inputs, of which some are arrays."""
+        several = 1 < len(self.ports) < self.size
+        return several and {port.name for port in self.ports} <= set(keys)
 
     @cached_property
     def inputs(self) -> dict[str, list[Column]]:

@@ -119,7 +119,13 @@ def _stand_ins(coding: Coding) -> Reals:
 def _with_data(graph: FloatGraph, data: Data, options: Options) -> tuple[FloatGraph, Dataset]:
     try:
         samples = read_inputs(
-            data, graph.input_size, graph.columns, options.target, graph.labels, graph.input_shape
+            data,
+            graph.input_size,
+            graph.columns,
+            options.target,
+            graph.labels,
+            graph.input_shape,
+            ports=graph.inputs,
         )
     except InputError as error:
         raise InputError(f"{error}{_leaked_inputs(graph)}") from error

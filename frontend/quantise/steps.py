@@ -21,7 +21,7 @@ _THRESHOLD_STEPS = 256  # noise is in steps, and the range of a threshold's sums
 
 
 Shown = Mapping[int, Iterator[Reals]]
-"""A design's tensors in real numbers, in the pieces in which the float graph comes to them."""
+"""A design's tensors in real numbers, in a loop position by position."""
 
 
 class Steps:
@@ -107,10 +107,10 @@ def following(
 ) -> dict[int, Iterator[Reals]]:
     looped = {tensor for loop in graph.topology.loops for tensor in loop}
 
-    def pieces(tensor: int) -> Iterator[Reals]:
+    def by_position(tensor: int) -> Iterator[Reals]:
         values, node = design.decode(tensor, codes[tensor]), graph.topology.node(tensor)
         yield from (
             np.hsplit(values, node.size // node.channels) if node and tensor in looped else [values]
         )
 
-    return {tensor: pieces(tensor) for tensor in (0, *graph.sums)}
+    return {tensor: by_position(tensor) for tensor in (0, *graph.sums)}

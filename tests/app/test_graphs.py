@@ -74,6 +74,23 @@ def test_a_design_too_large_for_any_engine_is_still_shown(cli, tmp_path):
     assert cli("info", tmp_path / "net.ng", "--board", "icebreaker").status == 1
 
 
+def test_several_inputs_may_come_by_name(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["" : 17]>
+        pair (float[N, 2] x, float[N, 2] y) => (float[N, 2] z) { z = Sub(x, y) }"""
+    )
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
+    np.savez(tmp_path / "both.npz", y=y, x=x)
+    design = neurogate.import_model(model, tmp_path / "both.npz")
+    for data in ({"y": y, "x": x}, np.hstack([x, y]), tmp_path / "both.npz"):
+        assert np.allclose(design.run(data).outputs, x - y, atol=0.1)
+    with design.open() as chip:
+        assert np.allclose(chip.step({"y": y[0], "x": x[0]}), x[0] - y[0], atol=0.1)
+    for wrong, cause in ((y[:7], "different counts"), (y[:, :1], "input 'y' takes")):
+        with pytest.raises(InputError, match=cause):
+            design.run({"x": x, "y": wrong})
+
+
 def test_predict_gives_labels_or_numbers():
     x = small_inputs("convolutional", 200, seed=2)
     agrees = imported("convolutional").predict(x) == by_onnxruntime("convolutional", x).argmax(1)
