@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neurogate.common.errors import CheckFailed
 from neurogate.frontend.data.wild import wild_rows
 from neurogate.frontend.float_graph import FloatGraph, Truth
-from neurogate.frontend.quantise import domains, sharing, stress, wide_functions
+from neurogate.frontend.quantise import domains, sharing, splitting, stress
 from neurogate.frontend.quantise.exact import common_step, weight_steps
 from neurogate.frontend.quantise.fidelity import Judge
 from neurogate.frontend.quantise.inputs import InputRanges
@@ -21,6 +21,7 @@ from neurogate.frontend.quantise.yardstick import Yardstick
 from neurogate.golden.formats import MAX_BITS, Codes, Coding, Format, Reals
 
 FEWEST_TO_SPLIT = 30
+_FEWEST_TO_RULE_OUT_POLES = 400
 _FEWEST_SEARCHED, _MOST_SEARCHED, _MOST_UNUSUAL = 64, 4000, 1500
 # Budgets, in products: of one trial of the search, and of one measurement of its result.
 _TRIAL_WORK, _MEASURING_WORK = 2**31, 2**33
@@ -85,7 +86,8 @@ class Calibration:
         input, extent = self._input(columns, survey)
         rows = survey[affordable_rows(graph, survey, times=4)] if goal.measured else None
         tame = domains.tame_domains(graph, x)
-        self.unusual = domains.rows_within(graph, tame, self.unusual)
+        if len(x) >= _FEWEST_TO_RULE_OUT_POLES:
+            self.unusual = domains.rows_within(graph, tame, self.unusual)
         held = goal.promised and graph.has_state
         rare = stress.held_rows(x, self.rng) if held else self.unusual
         found = profiles(graph, extent, rows, self.seen, rare, risk)
@@ -117,7 +119,7 @@ class Calibration:
         return partial(ranges.uniform, unit=1 if units is None else 1 / units[0]), ranges.extent
 
     def with_split_functions(self) -> "Calibration | None":
-        graph = wide_functions.with_split_functions(self.graph, self.quantiser.profiles)
+        graph = splitting.with_split_functions(self.graph, self.quantiser.profiles)
         return graph and Calibration(graph, self.x, self.goal, survey=self._survey, seed=self._seed)
 
     @property

@@ -183,3 +183,12 @@ def test_headroom_stops_short_of_a_pole(function):
     x, new = rng.uniform(1, 10, (2, 1000, 4))
     outputs = neurogate.import_model(model, x).run(new).outputs
     assert error_share(outputs, run_onnxruntime(model, new)) <= 0.01
+
+
+@pytest.mark.parametrize("steps", [[("Add", 1.0), ("Log",)], [("Sqrt",)]])
+def test_a_function_with_a_steep_start_follows_long_tails(steps):
+    rng = np.random.default_rng(0)
+    model = chain((1, 4), *steps, ("MatMul", np.ones((4, 1))))
+    x, new = rng.lognormal(size=(2, 1000, 4))
+    outputs = neurogate.import_model(model, x).run(new).outputs
+    assert error_share(outputs, run_onnxruntime(model, new)) <= 0.01
