@@ -119,7 +119,8 @@ class Calibration:
         return partial(ranges.uniform, unit=1 if units is None else 1 / units[0]), ranges.extent
 
     def with_split_functions(self) -> "Calibration | None":
-        graph = splitting.with_split_functions(self.graph, self.quantiser.profiles)
+        steep = len(self.x) >= _FEWEST_TO_RULE_OUT_POLES
+        graph = splitting.with_split_functions(self.graph, self.quantiser.profiles, steep=steep)
         return graph and Calibration(graph, self.x, self.goal, survey=self._survey, seed=self._seed)
 
     @property

@@ -18,8 +18,10 @@ _SLACK = 1e-6
 _PLACES, _STEEP_PLACES = 513, 32
 
 
-def with_split_functions(graph: FloatGraph, profiles: Mapping[int, Profile]) -> FloatGraph | None:
-    """None if no function lends itself to that."""
+def with_split_functions(
+    graph: FloatGraph, profiles: Mapping[int, Profile], *, steep: bool
+) -> FloatGraph | None:
+    """None if no function lends itself to that. Those with a `steep` start may be left out."""
     nodes: list[Node] = []
     numbers, originals = [0], []
     for tensor, node in enumerate(graph.nodes, 1):
@@ -30,7 +32,8 @@ def with_split_functions(graph: FloatGraph, profiles: Mapping[int, Profile]) -> 
             split = _Split(node, node.function, len(nodes) + 1, extent.low.min(), extent.high.max())
             with np.errstate(all="ignore"):
                 if not node.function.homogeneous:
-                    steps = split.ramp_and_bend() or split.parabola() or split.steep_start()
+                    steps = split.ramp_and_bend() or split.parabola()
+                    steps = steps or (split.steep_start() if steep else [])
             node = replace(node, function=None, name=f"{node.name} (sum)") if steps else node
         nodes += [node, *steps]
         numbers.append(len(nodes))
