@@ -1,7 +1,7 @@
 """The graph in real numbers: what import and training give, and formats are chosen for."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
@@ -139,6 +139,10 @@ def _size(limit: float) -> float:
     return limit if limit > 0 else 1.0
 
 
+Activate = Callable[[int, FloatSum, Reals], Reals]
+"""From a tensor, its node and that node's sums, to its values."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FloatProduct(Multiplied):
     def __call__(self, first: NDArray, second: NDArray) -> NDArray:
@@ -207,6 +211,29 @@ class FloatGraph(Interface):
             with np.errstate(all="ignore"):
                 tensors = evaluator.step(self.first_tensor(x[rows]))
             yield tensors
+
+    def activating(self, tensors: Iterable[int], activate: Activate) -> dict[int, Kernel]:
+        """Kernels for those tensors, with `activate` in the place of each one's activation."""
+
+        def kernel(tensor: int, node: FloatSum) -> Kernel:
+            return lambda *x: activate(tensor, node, node.sums(*x)).reshape(len(x[0]), -1)
+
+        return {tensor: kernel(tensor, self.sums[tensor]) for tensor in tensors}
+
+    def trace_sums(self, x: NDArray, tensors: Collection[int]) -> Iterator[dict[int, NDArray]]:
+        """As `trace`, for just those tensors; but a sum is given before its activation."""
+        recorded: dict[int, list[Reals]] = {k: [] for k in tensors if k in self.sums}
+
+        def record(tensor: int, node: FloatSum, sums: Reals) -> Reals:
+            recorded[tensor].append(sums)
+            return node.activate(sums)
+
+        for values in self.trace(x, self.activating(recorded, record)):
+            block = {tensor: values[tensor] for tensor in tensors}
+            for tensor, positions in recorded.items():  # a loop comes to them one by one
+                block[tensor] = np.hstack([each.reshape(len(values[0]), -1) for each in positions])
+                positions.clear()
+            yield block
 
     def __call__(self, x: NDArray, kernels: Mapping[int, Kernel] | None = None) -> Reals:
         """The outputs before any softmax."""

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurogate.frontend.float_graph import FloatGraph, FloatSum
-from neurogate.golden.evaluator import Kernel
 from neurogate.golden.formats import Reals
 
 _MOST_GROWTH = 64  # times the range of its values on the rows
@@ -17,19 +16,9 @@ Domains = dict[int, tuple[float, float]]
 def _sums(graph: FloatGraph, tensors: list[int], rows: NDArray) -> dict[int, Reals]:
     """The least and the greatest in each row."""
     found: dict[int, list[Reals]] = {tensor: [] for tensor in tensors}
-    positions: dict[int, list[Reals]] = {tensor: [] for tensor in tensors}
-
-    def recording(tensor: int, node: FloatSum) -> Kernel:
-        def kernel(*sources: NDArray) -> Reals:
-            positions[tensor].append(node.sums(*sources).reshape(len(sources[0]), -1))
-            return node.activate(positions[tensor][-1]).reshape(len(sources[0]), -1)
-
-        return kernel
-
-    for _ in graph.trace(rows, {tensor: recording(tensor, graph.sums[tensor]) for tensor in found}):
-        for tensor, own in positions.items():
-            found[tensor].append(np.stack([f(np.hstack(own), axis=1) for f in (np.min, np.max)]))
-            own.clear()
+    for blocks in graph.trace_sums(rows, tensors):
+        for tensor, sums in blocks.items():
+            found[tensor].append(np.stack([sums.min(axis=1), sums.max(axis=1)]))
     return {tensor: np.hstack(own) for tensor, own in found.items()}
 
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from neurogate.frontend.float_graph import FloatGraph, FloatProduct, FloatSum
 from neurogate.frontend.quantise.tails import Extent, Tails
-from neurogate.golden.evaluator import Kernel
 from neurogate.golden.formats import Reals
 from neurogate.golden.nodes import Delay, Max
 
@@ -51,22 +50,10 @@ def profiles(
 
 def _tails(graph: FloatGraph, rows: NDArray, tensors: list[int]) -> dict[int, Tails]:
     tails = {tensor: Tails() for tensor in tensors}
-    sums: dict[int, list[Reals]] = {tensor: [] for tensor in graph.sums}
-
-    def recording(tensor: int, node: FloatSum) -> Kernel:
-        def kernel(*sources: NDArray) -> Reals:
-            sums[tensor].append(node.sums(*sources).reshape(len(sources[0]), -1))
-            return node.activate(sums[tensor][-1]).reshape(len(sources[0]), -1)
-
-        return kernel
-
-    for values in graph.trace(rows, {k: recording(k, node) for k, node in graph.sums.items()}):
-        for tensor in tensors:
-            block = np.hstack(sums[tensor]) if tensor in sums else values[tensor]
+    for blocks in graph.trace_sums(rows, tensors):
+        for tensor, block in blocks.items():
             block = block.reshape(len(block), -1, graph.nodes[tensor - 1].channels)
             tails[tensor].add(np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1))
-        for recorded in sums.values():
-            recorded.clear()
     return tails
 
 

@@ -5,12 +5,11 @@ would give if such a step had fallen as the design's did.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurogate.frontend.float_graph import FloatGraph, FloatSum
+from neurogate.frontend.float_graph import Activate, FloatGraph, FloatSum
 from neurogate.frontend.quantise.quantiser import Quantised
 from neurogate.golden.evaluator import Kernel
 from neurogate.golden.formats import Reals
@@ -44,11 +43,8 @@ class Steps:
     def __bool__(self) -> bool:
         return bool(self._nodes)
 
-    def _kernels(self, activate: Any) -> dict[int, Kernel]:
-        def kernel(tensor: int, node: FloatSum) -> Kernel:
-            return lambda *x: activate(tensor, node, node.sums(*x)).reshape(len(x[0]), -1)
-
-        return {tensor: kernel(tensor, node) for tensor, node in self._nodes.items()}
+    def _kernels(self, activate: Activate) -> dict[int, Kernel]:
+        return self._graph.activating(self._nodes, activate)
 
     def _noise(self, tensor: int, noise: float) -> Reals | float:
         node = self._nodes[tensor]
