@@ -16,6 +16,7 @@ from neurogate.golden.formats import Codes, Coding, Reals
 from neurogate.golden.graph import Interface
 from neurogate.golden.nodes import Multiplied, Node, Term, Weighted
 from neurogate.golden.rounding import Rounding, round_reals
+from neurogate.golden.runner import winner
 from neurogate.golden.topology import Topology
 
 _BLOCK_VALUES = 2**19
@@ -243,9 +244,7 @@ class FloatGraph(Interface):
         return last * self.output_scale + self.output_offset
 
     def winners(self, scores: Reals) -> Codes:
-        if scores.shape[1] == 1:
-            return (scores[:, 0] > self.threshold).astype(np.int64)
-        return scores.argmax(axis=1)
+        return winner(scores, self.threshold)
 
     def rivals(self, scores: Reals) -> Reals:
         """A score for each label: a lone one competes with the threshold."""

@@ -127,3 +127,8 @@ class Learner(Model):
         codes[count // 2 :] >>= 3
         flags = np.where(rng.random(count) < 0.75, Flag.LEARN, 0)
         return codes[::-1].copy(), flags
+
+
+def network_of(model: Model) -> Model:
+    """What answers: a learner's network, or any other design itself."""
+    return model.network if isinstance(model, Learner) else model

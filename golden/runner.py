@@ -23,7 +23,7 @@ _FEW_PRODUCTS = 2**15  # up to here, numpy's calls take longer than their arithm
 _FEW_WEIGHTS = 2**10  # and up to here, a change of type takes longer than it saves
 
 
-def winner(scores: Codes, threshold: int = 0) -> Codes:
+def winner(scores: NDArray, threshold: float = 0) -> Codes:
     """The first largest score of each row; a lone score gives 1 if it is above `threshold`."""
     if scores.shape[1] == 1:
         return (scores[:, 0] > threshold).astype(np.int64)

@@ -27,7 +27,7 @@ from neurogate.frontend.hopfield.patterns import read_probes
 from neurogate.golden.design import Model
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.learner import Learner
+from neurogate.golden.learner import network_of
 from neurogate.plan.choose import SMALL_CELLS
 from neurogate.plan.target import PORTABLE
 from neurogate.plan.unrolled.estimate import rough_cells
@@ -129,7 +129,7 @@ def _subject(design: DesignRecord, data: Data, trials: int, seed: int) -> Subjec
             model, _some(Dataset(read_probes(data, model).codes), MAX_SAMPLES, seed)
         )
     samples = read_samples(data, model, design.report.get("target"))
-    network = model.network if isinstance(model, Learner) else model
+    network = network_of(model)
     assert isinstance(network, Graph)
     if network.kind == "circuit":
         raise InputError("fault campaigns are for networks and Hopfield memories, not circuits")

@@ -24,7 +24,7 @@ from neurogate.frontend.data.targets import find_targets, guess_target, read_tar
 from neurogate.golden.design import Column, Model, Port
 from neurogate.golden.formats import Codes
 from neurogate.golden.graph import Graph
-from neurogate.golden.learner import Learner
+from neurogate.golden.learner import network_of
 
 MAX_CLASSES = 1024
 TASKS = ("classification", "regression")
@@ -132,7 +132,7 @@ def read_training(
 
 def read_samples(data: Data, model: Model, target: Target = None) -> Dataset:
     """Inputs for `model`, with `y` if the data has the target too."""
-    model = model.network if isinstance(model, Learner) else model
+    model = network_of(model)
     size, columns = model.input.size, model.columns
     if not isinstance(model, Graph):
         return read_inputs(data, size, columns, target)

@@ -1,11 +1,13 @@
 """What follows a classifier's scores. The host and the engines do it, not the graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from numpy.typing import NDArray
 from scipy import special
 
-from neurogate.frontend.float_graph import Function
+from neurogate.frontend.data import spelling
+from neurogate.frontend.float_graph import FloatGraph, Function
 from neurogate.frontend.importers.values import Operand, Value
 from neurogate.golden.design import Port
 
@@ -51,3 +53,9 @@ def port_of(result: Operand | Probabilities, name: str) -> Port:
 
 def has_one_winner(ports: tuple[Port, ...]) -> bool:
     return len(ports) == 1 and ports[0].softmax and ports[0].size == ports[0].shape[-1]
+
+
+def with_classes(graph: FloatGraph, classes: NDArray) -> FloatGraph:
+    """As a classifier whose labels are the model's own, and keep their type."""
+    graph = graph.as_classifier(tuple(spelling.spell(classes).tolist()))
+    return replace(graph, label_type=spelling.value_type(classes))

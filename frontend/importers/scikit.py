@@ -19,6 +19,7 @@ from neurogate.frontend.importers.classifier import (
     one_against_the_rest,
     port_of,
     scores_of,
+    with_classes,
 )
 from neurogate.frontend.importers.functions import FUNCTIONS
 from neurogate.frontend.importers.layers import dense
@@ -72,8 +73,7 @@ def read_scikit(estimator: Any, text_columns: Callable[[], Collection[str]] = tu
     )
     method = "predict_proba" if hasattr(final, "classes_") else "predict"
     if classes is not None:
-        graph = graph.as_classifier(tuple(spelling.spell(classes).tolist()))
-        graph = replace(graph, label_type=spelling.value_type(classes))
+        graph = with_classes(graph, classes)
         method = method if isinstance(result, Probabilities) else "decision_function"
     reference = _Reference(estimator, method, table, graph.labels, graph.output_size)
     return Source(graph, reference, "scikit-learn")

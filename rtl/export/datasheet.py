@@ -9,7 +9,7 @@ from typing import Any
 from neurogate.golden.design import Model
 from neurogate.golden.formats import Coding, Format
 from neurogate.golden.hopfield import Hopfield
-from neurogate.golden.learner import Learner
+from neurogate.golden.learner import Learner, network_of
 from neurogate.golden.learning_rules import class_levels
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.layout import Field, Layout
@@ -63,7 +63,7 @@ class _Code:
 
 def datasheet(plan: Plan, **facts: Any) -> str:
     model = plan.model
-    network = _network_of(model)
+    network = network_of(model)
     labels = getattr(network, "labels", ())
     return render(
         "datasheet.md",
@@ -88,10 +88,6 @@ def _input_rounding(model: Model) -> str:
     return {"floor": "down", "ceiling": "up"}.get(rounding, rounding.replace("-", " "))
 
 
-def _network_of(model: Model) -> Any:
-    return model.network if isinstance(model, Learner) else model
-
-
 def _class_targets(model: Model) -> tuple[int, int] | None:
     if isinstance(model, Learner) and model.labels and model.target_count:
         return class_levels(model.network.layers[-1].activation)
@@ -104,7 +100,7 @@ def _codes(field: Field, model: Model, low_bit: int) -> Iterator[_Code]:
         coding = model.input
         names = [c.name + ("" if c.category is None else f" = {c.category}") for c in model.columns]
     elif field.name in ("y", "target"):
-        network = _network_of(model)
+        network: Any = network_of(model)
         coding, names = network.output, network.output_names
         if field.name == "target":
             names = [f"target {name}" for name in names]

@@ -8,9 +8,8 @@ import onnx
 from onnx import inliner
 
 from neurogate.common.errors import InputError
-from neurogate.frontend.data import spelling
 from neurogate.frontend.importers.assemble import assemble
-from neurogate.frontend.importers.classifier import has_one_winner, port_of, scores_of
+from neurogate.frontend.importers.classifier import has_one_winner, port_of, scores_of, with_classes
 from neurogate.frontend.importers.onnx import inputs as onnx_inputs
 from neurogate.frontend.importers.onnx import quantised as onnx_quantised
 from neurogate.frontend.importers.onnx.inputs import Batch, SampleShape
@@ -92,8 +91,7 @@ def _read(
     if classifies:
         count = max(2, graph.output_size)
         classes = np.array(outputs.classes if len(outputs.classes) == count else range(count))
-        graph = graph.as_classifier(tuple(spelling.spell(classes).tolist()))
-        graph = replace(graph, label_type=spelling.value_type(classes))
+        graph = with_classes(graph, classes)
     kinds = {node.op_type for node in model.graph.node}
     fetches = [fetch for _, fetch in outputs.results]
     reference = Reference(model, feeds, fetches, outputs.label, graph.labels, batch.size)

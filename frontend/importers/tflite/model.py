@@ -15,6 +15,7 @@ from neurogate.frontend.importers.classifier import (
     has_one_winner,
     port_of,
     scores_of,
+    with_classes,
 )
 from neurogate.frontend.importers.source import Source, States, pair_states, refusal
 from neurogate.frontend.importers.tflite.file import Tensor, TfliteFile, load_tflite
@@ -78,8 +79,7 @@ def _source(file: TfliteFile, states: States) -> Source:
         outputs=outputs,
     )
     if classifies:
-        labels = tuple(map(str, range(graph.output_size)))
-        graph = replace(graph.as_classifier(labels), label_type="int")
+        graph = with_classes(graph, np.arange(graph.output_size))
 
     logarithms = {
         k: int(result.tensor)
