@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import scipy  # its `special` loads on first use
 from numpy.typing import NDArray
-from scipy import special
 
 from neurogate.frontend.data import spelling
 from neurogate.frontend.float_graph import FloatGraph, Function
@@ -39,7 +39,7 @@ def one_against_the_rest(scores: Value) -> Probabilities:
     """The logistic function of each score, scaled so that they add up to 1."""
     if scores.size == 1:
         return Probabilities(scores)
-    return Probabilities(scores.apply(Function("log sigmoid", special.log_expit)))
+    return Probabilities(scores.apply(Function("log sigmoid", scipy.special.log_expit)))
 
 
 def scores_of(result: Operand | Probabilities) -> Operand:

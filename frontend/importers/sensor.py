@@ -45,7 +45,11 @@ def on_sensor_codes(
 ) -> tuple[FloatGraph, float, float]:
     """The graph on those integers, and their step and their zero in the model's units."""
     size, grid = graph.input_size, graph.input_grid
-    unit, zero = _own_codes(grid, format) if x is None and grid else (_unit(x, format), 0.0)
+    if x is None:
+        assert grid is not None
+        unit, zero = _own_codes(grid, format)
+    else:
+        unit, zero = _unit(x, format), 0.0
     scale, biases, limits = np.full(size, unit), np.zeros(size), {}
     if grid:  # the model's own rounding of its inputs moves into the graph
         zeros = grid.grid.zero_points if grid.grid else 0
@@ -80,15 +84,14 @@ def on_sensor_codes(
 
 def _own_codes(grid: Coding, format: Format) -> tuple[float, float]:
     """With no data to tell, a format as wide as the model's own input holds the model's codes."""
-    x = grid.decode(np.repeat(grid.format.codes()[:, np.newaxis], grid.size, axis=1))[:, :1]
+    x = grid.format.codes() * grid.steps[0] + grid.offsets[0]
     if format.bits == grid.format.bits:
-        return float(grid.steps[0]), float(x[0, 0] - format.low * grid.steps[0])
+        return float(grid.steps[0]), float(x[0] - format.low * grid.steps[0])
     return 1.0 if np.ptp(x) >= (format.high - format.low) / 2 else _unit(x, format), 0.0
 
 
-def _unit(x: NDArray | None, format: Format) -> float:
+def _unit(x: NDArray, format: Format) -> float:
     """1, unless the data is plainly the format's codes times one step."""
-    assert x is not None
     if is_whole(x).all() and format.holds(x):
         return 1.0
     values = np.unique(x[:: 1 + x.size // 2**20]).astype(np.float64)

@@ -84,6 +84,7 @@ class Judge:
     ) -> None:
         graph = yardstick.graph
         self.yardstick, self.graph, self._noise = yardstick, graph, noise
+        self._last: tuple[Quantised, RowErrors] | None = None
         self._streams = max(1, len(x) // _STREAM) if quick and graph.has_state else 1
         self.x = x[: len(x) - len(x) % self._streams]
         self.steps, evaluator = Steps(graph, self.x), graph.evaluator()
@@ -123,6 +124,12 @@ class Judge:
         return self._by_row(own), self._by_row(theirs) if evaluator else self.scores
 
     def row_errors(self, design: Quantised) -> RowErrors:
+        """The last are kept: the search, the report and its layers all ask of the same design."""
+        if self._last is None or self._last[0] is not design:
+            self._last = design, self._row_errors(design)
+        return self._last[1]
+
+    def _row_errors(self, design: Quantised) -> RowErrors:
         yardstick, truth = self.yardstick, self.truth
         guide = partial(self.steps.guided, tolerance=yardstick.tolerance) if self.steps else None
         scores, wanted = self._run(design, guide)
