@@ -43,19 +43,17 @@ def _layer(source: int, layer: dict[str, Any], get: Get) -> Sum:
 
 
 def _network(model: dict[str, Any], get: Get) -> Graph:
-    fields = _read(model, get, input=Coding, output=Coding, columns=[Column], header=[str])
-    fields |= _read(model, get, output_names=[str], labels=[str], label_type=str, threshold=int)
-    shape = decode([int], model.get("input_shape", []), get)
+    fields = _read(model, get, input=Coding, output=Coding, columns=[Column])
+    fields |= _read(model, get, output_names=[str], labels=[str], threshold=int)
     return Graph(
         nodes=tuple(_layer(source, layer, get) for source, layer in enumerate(model["layers"])),
-        inputs=(Port("x", shape),) if shape else (),
         outputs=(Port("y", (fields["output"].size,), decode(bool, model["softmax"], get)),),
         **fields,
     )
 
 
 def _learner(model: dict[str, Any], get: Get) -> Learner:
-    fields = _read(model, get, rule=Rule, rate=int, weight_fraction=int, decay=bool, deflates=bool)
+    fields = _read(model, get, rule=Rule, rate=int, weight_fraction=int, decay=bool)
     fields |= _read(model, get, phases=(int, int, int))
     return Learner(_network(model["network"], get), **fields)
 
@@ -74,7 +72,7 @@ def _group(wiring: Wiring, group: dict[str, Any], get: Get) -> tuple[Node, Forma
     steps, and `y = table(narrowing(gain * x, output_shift))`. With `seeds`, `y` is a chance."""
     own = _read(group, get, name=str, reads=[int], weights=CODES, biases=CODES, shift=int, keep=int)
     own |= _read(group, get, state=Narrowing, narrowing=Narrowing, output_shift=int, gain=int)
-    own |= _read(group, get, delay=int, table=Maybe(Table), seeds=Maybe(CODES), offset=float)
+    own |= _read(group, get, delay=int, table=Maybe(Table), seeds=Maybe(CODES))
     products = [_read(each, get, factors=[int], shifts=[int]) for each in group["products"]]
     name, table, ones = own["name"], own["table"], np.ones_like(own["biases"])
 
@@ -116,4 +114,4 @@ def _group(wiring: Wiring, group: dict[str, Any], get: Get) -> tuple[Node, Forma
         tensor = wiring.add(Chance(shape=ones.shape, name=name, source=tensor, **draws))
         format = Format(1, signed=False)
     wiring.outputs.append(tensor)
-    return node, format, own.get("offset", 0.0)
+    return node, format, 0.0
