@@ -9,10 +9,12 @@ from neurogate.boards.devices import DEVICES
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.common.toml_files import read_toml
+from neurogate.plan.flash import FLASH_OFFSET
 from neurogate.plan.target import Resources, Target
 
 LINK_PINS = ("clock", "rx", "tx")
 FLASH_PINS = ("flash_cs", "flash_clk", "flash_copi", "flash_cipo")
+QUAD_PINS = ("flash_wp", "flash_hold")
 MAX_FILE_KIB = 64
 
 
@@ -36,10 +38,13 @@ class Board:
     """The class in amaranth-boards that knows the pins."""
     pins: tuple[tuple[str, str], ...] = ()
     """Roles and pin names, where there is no `platform`."""
+    quad_flash_mib: float = 0
+    """The flash's size, where all four of its data lines reach the chip."""
 
     @property
     def target(self) -> Target:
-        return replace(DEVICES[self.device].target, name=self.name)
+        words = max(0, int(self.quad_flash_mib * 2**20) - FLASH_OFFSET) // 2
+        return replace(DEVICES[self.device].target, name=self.name, flash_words=words)
 
     @property
     def capacity(self) -> Resources:
@@ -54,7 +59,8 @@ BOARDS = {
     board.name: board
     for board in (
         Board("icebreaker", "iCE40UP5K", "sg48", 12_000_000, 3_000_000, flash=True,
-              programmer="ice40_generic", platform="icebreaker.ICEBreakerPlatform"),
+              programmer="ice40_generic", platform="icebreaker.ICEBreakerPlatform",
+              quad_flash_mib=16),
         Board("ulx3s-12f", "LFE5U-12F", "CABGA381", 25_000_000, 3_000_000,
               programmer="ulx3s", platform="ulx3s.ULX3S_12F_Platform"),
         Board("ulx3s-85f", "LFE5U-85F", "CABGA381", 25_000_000, 3_000_000,
@@ -85,15 +91,17 @@ def find_board(name_or_path: PathLike) -> Board:
 
 def _from_table(name: str, table: Mapping[str, Any]) -> Board:
     required, optional = ("device", "package", "clock_mhz", "pins"), ("baud", "speed", "programmer")
-    table = _keys(table, "the file", required, ("name", *optional))
+    table = _keys(table, "the file", required, ("name", *optional, "flash_mib"))
     device = {key.lower(): key for key in DEVICES}.get(str(table["device"]).strip().lower())
     if device is None:
         raise InputError(f"the device '{table['device']}' is not one of {', '.join(DEVICES)}")
     target = DEVICES[device].target
-    pins = _keys(table["pins"], "[pins]", LINK_PINS, FLASH_PINS)
-    flash = any(role in pins for role in FLASH_PINS)
-    if flash:
-        _keys(pins, "[pins]", LINK_PINS + FLASH_PINS, ())
+    pins = _keys(table["pins"], "[pins]", LINK_PINS, FLASH_PINS + QUAD_PINS)
+    quad = "flash_mib" in table or any(role in pins for role in QUAD_PINS)
+    flash = quad or any(role in pins for role in FLASH_PINS)
+    _keys(pins, "[pins]", LINK_PINS + FLASH_PINS * flash + QUAD_PINS * quad, ())
+    flash &= bool(target.capacity and target.capacity.spram)
+    flash_mib = _number("flash_mib", table.get("flash_mib", 1), 1, 16)
     names = {role: _word(role, pin, "").upper() for role, pin in pins.items()}
     if len(set(names.values())) < len(names):
         raise InputError("[pins] gives one pin two roles")
@@ -105,11 +113,12 @@ def _from_table(name: str, table: Mapping[str, Any]) -> Board:
         clock_hz=round(1e6 * _number("clock_mhz", table["clock_mhz"], 10, 133)),
         baud=round(_number("baud", table.get("baud", Board.baud), 9600, 12_000_000)),
         speed=round(_number("speed", table.get("speed", Board.speed), 6, 8)),
-        flash=flash and bool(target.capacity and target.capacity.spram),
+        flash=flash,
         programmer=_word("programmer", table["programmer"], "-_")
         if "programmer" in table
         else None,
         pins=tuple(names.items()),
+        quad_flash_mib=flash_mib if flash and quad else 0,
     )
 
 

@@ -26,6 +26,7 @@ from neurogate.boards.link.steps import flag, pulse
 from neurogate.boards.link.transmitter import Transmitter
 from neurogate.plan.layout import WORD_BITS, index_bits
 from neurogate.plan.plan import Plan
+from neurogate.rtl.flash import FLASH_PINS, FlashPins
 from neurogate.rtl.ports import make_engine
 from neurogate.rtl.primitives import Primitives
 
@@ -36,7 +37,7 @@ class System(wiring.Component):
     Without `clock_hz` and `baud`, drive `baud_step` with `protocol.baud_step(clock_hz, baud)`.
     With a `flash_offset` it loads `flash_image(plan)` from there after each reset. With `preload`
     the regions that are not volatile start with their contents. `active` is high once a host has
-    connected.
+    connected. If the plan streams from flash, `flash` is the engine's, and needs registered pads.
     """
 
     rx: Signal
@@ -47,6 +48,7 @@ class System(wiring.Component):
     flash_clk: Signal
     flash_copi: Signal
     flash_cipo: Signal
+    flash: FlashPins
 
     def __init__(
         self,
@@ -75,6 +77,7 @@ class System(wiring.Component):
                 "flash_copi": Out(1),
                 "flash_cipo": In(1),
             }
+            | ({"flash": Out(FLASH_PINS)} if plan.streams_from_flash else {})
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -132,6 +135,8 @@ class System(wiring.Component):
         wiring.connect(m, interpreter.bus, self.engine.bus)
         wiring.connect(m, interpreter.words, words.i)
         wiring.connect(m, self.engine.o, results.i)
+        if self.plan.streams_from_flash:
+            wiring.connect(m, self.engine.flash, wiring.flipped(self.flash))
         m.d.comb += [
             answers.put.eq(results.o.put | words.o.put),
             answers.byte.eq(Mux(words.o.put, words.o.byte, results.o.byte)),

@@ -9,12 +9,11 @@ from neurogate.boards.link import protocol
 from neurogate.boards.pins import idle_pins, pins_of
 from neurogate.boards.primitives import primitives_for
 from neurogate.boards.system import System
+from neurogate.plan.flash import FLASH_OFFSET
 from neurogate.plan.plan import Plan
 from neurogate.rtl.pipeline import delay
 from neurogate.rtl.rtlil import to_rtlil
 
-FLASH_OFFSET = 0x20000
-"""Past the bitstream of a UP5K, the only chip with memory that a bitstream cannot fill."""
 RESET_CYCLES = 1024
 """An iCE40's block RAM reads zero for some 3 µs after configuration, even with the PLL locked."""
 

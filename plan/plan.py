@@ -13,7 +13,7 @@ import numpy as np
 from neurogate.common.errors import InputError
 from neurogate.golden.design import Model, Outcome, Runner
 from neurogate.golden.formats import Codes
-from neurogate.plan.layout import Layout, Region, index_bits
+from neurogate.plan.layout import Layout, Region, Words, index_bits
 from neurogate.plan.target import Resources, Target
 from neurogate.plan.trial import Trial
 
@@ -116,6 +116,15 @@ class Plan(ABC):
         """The rows to load, by region. Regions left out need no loading."""
         return {}
 
+    @property
+    def streams_from_flash(self) -> bool:
+        """The engine reads `flash_words` for each sample. It then has no volatile region."""
+        return False
+
+    def flash_words(self) -> Words:
+        """What the board's flash must hold from `FLASH_OFFSET` on. No port can load these."""
+        return np.zeros(0, np.uint16)
+
     def contents_after(self, golden: Runner) -> dict[str, Codes]:
         """The regions that samples change, as they must stand after those that `golden` ran."""
         return {}
@@ -161,4 +170,10 @@ class Plan(ABC):
 
     @cached_property
     def contents_id(self) -> bytes:
-        return digest([np.ascontiguousarray(rows) for rows in self.contents().values()])
+        loaded = [np.ascontiguousarray(rows) for rows in self.contents().values()]
+        return digest([*loaded, self.flash_id.hex()] if self.streams_from_flash else loaded)
+
+    @cached_property
+    def flash_id(self) -> bytes:
+        """Names `flash_words`; zeros where there are none."""
+        return digest(self.flash_words()) if self.streams_from_flash else bytes(IDENTITY_BYTES)

@@ -78,6 +78,8 @@ class Target:
     lut_ram: BlockShape | None = None
     """The memory that a group of LUTs can be, where that is to be trusted."""
     fabric: Fabric = Fabric()
+    flash_words: int = 0
+    """How many 16-bit words an engine may stream from the board's flash."""
 
     def dsp_mode(self, a_bits: int, b_bits: int) -> DspMode | None:
         return next((mode for mode in self.dsp_modes if max(a_bits, b_bits) <= mode.bits), None)

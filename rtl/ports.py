@@ -15,6 +15,7 @@ from neurogate.golden.design import FLAG_BITS
 from neurogate.golden.formats import Codes, Format
 from neurogate.plan.layout import WORD_BITS, Field, Region
 from neurogate.plan.plan import Plan
+from neurogate.rtl.flash import FLASH_PINS, FlashPins
 from neurogate.rtl.primitives import Primitives
 
 
@@ -77,11 +78,13 @@ class EngineBase(wiring.Component):
     `i.payload` is `data`, one beat of `plan.sample`, and `flags`, the same on all beats of a
     sample. `o.payload` is one beat of `plan.result`. An engine with no regions ignores `bus`.
     `preload` names the regions whose memories start with the plan's contents; by default, all.
+    `flash` is there only if the plan streams from flash, for the pins of a `QuadFlashReader`.
     """
 
     i: stream.Interface
     o: stream.Interface
     bus: Bus
+    flash: FlashPins
 
     def __init__(
         self,
@@ -100,6 +103,7 @@ class EngineBase(wiring.Component):
                 "o": Out(stream.Signature(plan.result.beat_bits)),
                 "bus": In(bus_signature(plan.address_bits)),
             }
+            | ({"flash": Out(FLASH_PINS)} if plan.streams_from_flash else {})
         )
 
     @abstractmethod

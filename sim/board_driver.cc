@@ -6,8 +6,7 @@
 #include "flash_chip.h"
 
 struct Bench {
-  Clocked sim;
-  FlashChip flash;
+  ClockedWithFlash sim;
   std::deque<uint8_t> to_send;
   std::vector<uint8_t> received;
   double bit_cycles, next_send = 0, next_sample = 0;
@@ -23,10 +22,7 @@ struct Bench {
     top.p_rx.set(rx);
     sim.begin_cycle();
     receive(bool(now(top.p_tx)));
-    const bool cipo =
-        flash.cycle(bool(now(top.p_csn)), bool(now(top.p_sck)), bool(now(top.p_copi)));
     sim.end_cycle();
-    top.p_cipo.set(cipo);
     cycle++;
   }
 
@@ -59,11 +55,9 @@ EXPORT Bench *board_open(double bit_cycles, const char *vcd_path) {
 
 EXPORT void board_close(Bench *bench) { delete bench; }
 
-EXPORT void board_flash(Bench *bench, const uint8_t *bytes, uint64_t count) {
-  bench->flash.bytes.assign(bytes, bytes + count);
-}
+EXPORT ClockedWithFlash *board_flash(Bench *bench) { return &bench->sim; }
 
-EXPORT bool board_booted(Bench *bench) { return bench->flash.finished; }
+EXPORT bool board_booted(Bench *bench) { return bench->sim.flash.finished; }
 
 EXPORT uint64_t board_cycles(Bench *bench) { return bench->cycle; }
 
@@ -72,7 +66,7 @@ EXPORT void board_reset(Bench *bench) {
     bench->sim.top.p_rst.set(reset);
     bench->step();
   }
-  bench->flash.power_down();
+  bench->sim.flash.power_down();
 }
 
 EXPORT void board_send(Bench *bench, const uint8_t *bytes, uint64_t count) {

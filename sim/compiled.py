@@ -12,12 +12,14 @@ import numpy as np
 from neurogate.boards.chip import Stalls
 from neurogate.common import progress
 from neurogate.golden.formats import Codes
+from neurogate.plan.flash import FLASH_OFFSET, flash_bytes
 from neurogate.plan.layout import Bytes, Words
 from neurogate.plan.plan import Plan
 from neurogate.rtl import deferred_rams
 from neurogate.rtl.ports import make_engine
 from neurogate.sim import harness
 from neurogate.sim.compiler import compile_simulator
+from neurogate.sim.flash_chip import FlashChip, flash_sources
 
 _BUDGET_CYCLES = 50_000
 _CYCLES_PER_WRITE = 2
@@ -51,6 +53,8 @@ class CompiledPort:
         cycles: float = math.inf,
     ) -> None:
         driver = Path(__file__).with_name("engine_driver.cc")
+        if plan.streams_from_flash:
+            sources = {**sources, **flash_sources()}
         self._library = library = compile_simulator(
             sources, script, driver, waveform=bool(vcd), cycles=cycles
         )
@@ -62,6 +66,9 @@ class CompiledPort:
         self._result_shape = plan.result.beats, plan.result.beat_bytes
         self._rest_cycles = plan.rest_cycles
         self._handle = library.engine_open(bytes(vcd) if vcd else None)
+        self._flash = FlashChip(library, self._handle) if plan.streams_from_flash else None
+        if self._flash:
+            self._flash.fill(FLASH_OFFSET, flash_bytes(plan.flash_words()))
 
     @property
     def _sim(self) -> int:
@@ -85,6 +92,8 @@ class CompiledPort:
         status = self._library.engine_stream(self._sim, run, _BUDGET_CYCLES)
         if status:
             self._finish(run, status)
+        if self._flash:
+            self._flash.check()
         packed = np.ndarray((samples, result_beats, beat_bytes), np.uint8, memoryview(results))
         return packed, np.frombuffer(memoryview(finished), np.int64)
 

@@ -2,6 +2,14 @@
 #include "design.cc"
 #include "clocking.h"
 
+// Only an engine that streams from flash is given the chip.
+#if __has_include("flash_chip.h")
+#include "flash_chip.h"
+using Bench = ClockedWithFlash;
+#else
+using Bench = Clocked;
+#endif
+
 enum Status { DONE, RUNNING, SILENT, CHANGED_WHILE_STALLED };
 
 struct Run {
@@ -21,8 +29,8 @@ static bool stalls(Run &run, uint64_t chance) {
   return (run.random >> 32) < chance;
 }
 
-EXPORT Clocked *engine_open(const char *vcd_path) {
-  Clocked *sim = new Clocked(vcd_path);
+EXPORT Bench *engine_open(const char *vcd_path) {
+  Bench *sim = new Bench(vcd_path);
   for (bool reset : {true, false, false}) {
     sim->top.p_rst.set(reset);
     sim->begin_cycle();
@@ -31,9 +39,9 @@ EXPORT Clocked *engine_open(const char *vcd_path) {
   return sim;
 }
 
-EXPORT void engine_close(Clocked *sim) { delete sim; }
+EXPORT void engine_close(Bench *sim) { delete sim; }
 
-EXPORT void engine_idle(Clocked *sim, uint64_t cycles) {
+EXPORT void engine_idle(Bench *sim, uint64_t cycles) {
   while (cycles--) {
     sim->begin_cycle();
     sim->end_cycle();
@@ -41,7 +49,7 @@ EXPORT void engine_idle(Clocked *sim, uint64_t cycles) {
 }
 
 // Returns after `budget` cycles at the latest, so that Python can show progress and see Ctrl-C.
-EXPORT int engine_stream(Clocked *sim, Run *state, uint64_t budget) {
+EXPORT int engine_stream(Bench *sim, Run *state, uint64_t budget) {
   auto &top = sim->top;
   Run &run = *state;
   const size_t in_bytes = bytes_of(top.p_idata), out_bytes = bytes_of(now(top.p_odata));
@@ -78,7 +86,7 @@ EXPORT int engine_stream(Clocked *sim, Run *state, uint64_t budget) {
   return DONE;
 }
 
-EXPORT int engine_access(Clocked *sim, bool write, uint64_t address, uint16_t *words,
+EXPORT int engine_access(Bench *sim, bool write, uint64_t address, uint16_t *words,
                          uint64_t count, uint64_t patience) {
   auto &top = sim->top;
   top.p_bvalid.set(true);

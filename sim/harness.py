@@ -5,8 +5,10 @@ from typing import Any
 from amaranth.hdl import ClockDomain, Module, Signal
 
 from neurogate.common.errors import CheckFailed
+from neurogate.rtl.flash import registered_pins
 from neurogate.rtl.ports import EngineBase
 from neurogate.rtl.rtlil import to_rtlil
+from neurogate.sim.flash_chip import flash_outputs
 
 BUS_PATIENCE = 10_000
 SETTLE_CYCLES = 8
@@ -30,6 +32,10 @@ def engine_rtlil(engine: EngineBase) -> str:
     inputs |= {"bwrite": bus.write, "baddress": bus.address, "bwdata": bus.w_data}
     outputs = {"iready": engine.i.ready, "ovalid": engine.o.valid, "odata": engine.o.payload}
     outputs |= {"bready": bus.ready, "brdata": bus.r_data, "cycle": cycle}
+    if engine.plan.streams_from_flash:
+        pads = registered_pins(m, engine.flash)
+        inputs["fi"] = pads.i
+        outputs |= flash_outputs(pads)
     for name, value in outputs.items():
         # A copy that is driven, so that a port which the engine ignores is still an output.
         outputs[name] = Signal(len(value), name=name)

@@ -18,23 +18,27 @@ from neurogate.boards.link.port import identify
 from neurogate.boards.link.session import Session
 from neurogate.boards.self_test import tested_chip
 from neurogate.boards.system import System
-from neurogate.boards.top import FLASH_OFFSET, boots_from_flash
+from neurogate.boards.top import boots_from_flash
 from neurogate.common.errors import CheckFailed
 from neurogate.common.progress import task
+from neurogate.plan.flash import FLASH_OFFSET, flash_bytes
 from neurogate.plan.plan import Plan
 from neurogate.rtl import deferred_rams
+from neurogate.rtl.flash import FLASH_PINS, FlashPins, registered_pins
 from neurogate.rtl.rtlil import to_rtlil
 from neurogate.sim.compiler import compile_simulator
+from neurogate.sim.flash_chip import FlashChip, flash_outputs, flash_sources
 
 _BOOT_CYCLES, _BOOT_CYCLES_PER_BYTE = 500_000, 1000
 """Far more than a board takes."""
+_SLOWEST_WAKE_SECONDS = 60e-6
+"""Booting suits any flash: at the simulated chip's clock, this is as long as 30 µs at 160 MHz."""
 
 
 class VirtualWire:
     """A `Wire` to the module `top`, as `script` leaves it. Its time is the simulation's.
 
-    `top` has the pins `clk`, `rst`, `rx` and `tx`, and for a flash chip `csn`, `sck`, `copi` and
-    `cipo`.
+    `top` has the pins `clk`, `rst`, `rx` and `tx`, and those of `flash_chip.h`.
     """
 
     name = "the virtual port"
@@ -50,16 +54,20 @@ class VirtualWire:
         vcd: Path | None = None,
     ) -> None:
         self.baud, self.clock_hz = baud, clock_hz
-        here = Path(__file__).parent
-        sources = {**sources, "flash_chip.h": (here / "flash_chip.h").read_text()}
-        library = compile_simulator(sources, script, here / "board_driver.cc", waveform=bool(vcd))
+        sources, driver = (
+            {**sources, **flash_sources()},
+            Path(__file__).with_name("board_driver.cc"),
+        )
+        library = compile_simulator(sources, script, driver, waveform=bool(vcd))
         library.board_open.argtypes, library.board_open.restype = [c_double, c_char_p], c_void_p
-        library.board_flash.argtypes = library.board_send.argtypes = [c_void_p, c_char_p, c_uint64]
+        library.board_flash.restype = c_void_p
+        library.board_send.argtypes = [c_void_p, c_char_p, c_uint64]
         library.board_run.argtypes = [c_void_p, c_uint64, c_uint8, c_char_p, c_uint64]
         library.board_run.restype = library.board_cycles.restype = c_uint64
         library.board_booted.restype = c_bool
         self._library, self._buffer = library, ctypes.create_string_buffer(1024)
         self._handle = c_void_p(library.board_open(clock_hz / baud, bytes(vcd) if vcd else None))
+        self.flash = FlashChip(library, library.board_flash(self._handle))
         self.reset()
 
     @property
@@ -73,7 +81,7 @@ class VirtualWire:
 
     def boot(self, flash: bytes) -> None:
         """Fill the flash chip, reset the board, and wait until it has done reading."""
-        self._library.board_flash(self._board, flash, len(flash))
+        self.flash.fill(0, flash, _SLOWEST_WAKE_SECONDS)
         self.reset()
         give_up = self.now() + (_BOOT_CYCLES + _BOOT_CYCLES_PER_BYTE * len(flash)) / self.clock_hz
         with task("Booting from the simulated flash"):
@@ -88,6 +96,7 @@ class VirtualWire:
     def receive(self, seconds: float) -> bytes:
         cycles, buffer = math.ceil(seconds * self.clock_hz), self._buffer
         count = self._library.board_run(self._board, cycles, protocol.END, buffer, len(buffer))
+        self.flash.check()
         return buffer[:count]  # pyright: ignore[reportReturnType]
 
     def now(self) -> float:
@@ -107,15 +116,27 @@ def system_wire(
     sync: Any = ClockDomain("sync")
     m.domains += sync
     m.submodules.system = system
-    pins = {"clk": sync.clk, "rst": sync.rst, "rx": system.rx, "cipo": system.flash_cipo}
-    outputs = system.tx, system.flash_cs_n, system.flash_clk, system.flash_copi
-    for name, output in zip(("tx", "csn", "sck", "copi"), outputs, strict=True):
-        pins[name] = Signal(name=name)
+    flash = _flash_pins(m, system)
+    pins = {"clk": sync.clk, "rst": sync.rst, "rx": system.rx, "fi": flash.i}
+    for name, output in ({"tx": system.tx} | flash_outputs(flash)).items():
+        pins[name] = Signal(len(output), name=name)
         m.d.comb += pins[name].eq(output)
     source = to_rtlil(m, ports={name: (pin, None) for name, pin in pins.items()})
     script = f"read_rtlil top.il\n{deferred_rams.AS_MEMORIES}\n"
     script += "hierarchy -top top\nproc -norom\nflatten\nopt_clean"
-    return VirtualWire({"top.il": source}, script, clock_hz=clock_hz, baud=baud, vcd=vcd)
+    wire = VirtualWire({"top.il": source}, script, clock_hz=clock_hz, baud=baud, vcd=vcd)
+    wire.flash.fill(FLASH_OFFSET, flash_bytes(system.plan.flash_words()))
+    return wire
+
+
+def _flash_pins(m: Module, system: System) -> FlashPins:
+    """The engine's through registered pads, or else the boot reader's."""
+    if system.plan.streams_from_flash:
+        return registered_pins(m, system.flash)
+    pins = FlashPins(FLASH_PINS)
+    m.d.comb += [pins.cs_n.eq(system.flash_cs_n), pins.clk.eq(system.flash_clk)]
+    m.d.comb += [pins.o.eq(system.flash_copi), pins.oe.eq(1), system.flash_cipo.eq(pins.i[1])]
+    return pins
 
 
 def wire_chip(plan: Plan, wire: VirtualWire, flash: bytes | None = None) -> Chip:

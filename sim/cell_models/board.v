@@ -1,8 +1,8 @@
 // A decoded iCE40 bitstream, `chip`, on the pins that the virtual board drives.
-module top (input clk, rst, rx, cipo, output tx, csn, sck, copi);
+module top (input clk, rst, rx, input [3:0] fi, output tx, csn, sck, output [3:0] fo, foe);
     // The chip has no reset pin: it starts as configuration leaves it.
     chip chip (.clock(clk), .rx(rx), .tx(tx));
-    assign {csn, sck, copi} = 3'b100;
+    assign {csn, sck, fo, foe} = 10'b10_0000_0000;
 endmodule
 
 // The simulated clock is already the PLL's, at the rate that its dividers give.
