@@ -12,7 +12,6 @@ from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
 from neurogate.boards.families.family import Clock
 from neurogate.boards.link import protocol
-from neurogate.boards.link.image import flash_image
 from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.plan.plan import Plan
@@ -28,7 +27,7 @@ _FULL = 0.96
 @dataclass(frozen=True)
 class Bitstream:
     data: bytes
-    """For the flash: the chip's configuration, then any weights that it loads at power-up."""
+    """For the flash: the chip's configuration, then any weights that it reads from there."""
     clock_hz: float
     routed: flow.Routed
 
@@ -86,8 +85,7 @@ def make_bitstream(
             f"the PLL and the baud rate are now set for {clock.hz / 1e6:.3f} MHz.\n\n{log}"
         )
     data = (routed.folder / "bitstream").read_bytes()
-    if top.boots_from_flash(plan, board):
-        data = data.ljust(top.FLASH_OFFSET, b"\xff") + flash_image(plan)
+    data = top.flash_contents(plan, board, data)
     return Bitstream(data, clock.hz, routed)
 
 

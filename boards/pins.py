@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from neurogate.boards.board import FLASH_PINS, LINK_PINS, Board
+from neurogate.boards.board import FLASH_PINS, LINK_PINS, QUAD_PINS, Board
 
 _ESP32_PINS = {"esp32_old_gpio0": "L2", "esp32_gpio0": "F1"}
 """A ULX3S's ESP32 reprograms the FPGA if its GPIO0 stays low, and an ECP5 pulls unused pins low.
@@ -16,7 +16,8 @@ PULLED_UP = ("rx", "flash_cipo", *_ESP32_PINS)
 def pins_of(board: Board) -> dict[str, str]:
     """The link's pins, and the flash's where the design can use it."""
     pins = dict(board.pins) if board.platform is None else _platform_pins(board.platform)
-    return {role: pins[role] for role in LINK_PINS + FLASH_PINS * board.flash}
+    roles = LINK_PINS + FLASH_PINS * board.flash + QUAD_PINS * bool(board.quad_flash_mib)
+    return {role: pins[role] for role in roles}
 
 
 def idle_pins(board: Board) -> dict[str, str]:

@@ -15,7 +15,7 @@ from neurogate.plan.plan import Plan
 from neurogate.plan.trial import Trial
 
 _SAMPLE_SECONDS = 0.25
-"""Of the link's time, for the trials' samples and results."""
+"""For the trials' samples and results on the link, and again in the engine at its slowest clock."""
 _ROWS_READ = 16
 """Of those in a region that a trial changes."""
 
@@ -25,10 +25,8 @@ def tested_chip(plan: Plan, session: Session, identity: Identity) -> Chip:
     chip = loaded_chip(plan, session, identity)
     port = chip.port
     assert isinstance(port, LinkPort)
-    link_bytes = _SAMPLE_SECONDS * session.wire.baud / protocol.BITS_PER_BYTE
-    sample_bytes = sum(each.beats * each.beat_bytes for each in (plan.sample, plan.result))
     held = plan.contents()
-    for trial in plan.trials(np.random.default_rng(0), int(link_bytes / sample_bytes)):
+    for trial in plan.trials(np.random.default_rng(0), _samples(plan, session.wire.baud)):
         _change(plan, port, held, trial.contents)
         _run(chip, port, trial)
         for name, rows in (trial.contents | trial.contents_after).items():
@@ -37,6 +35,13 @@ def tested_chip(plan: Plan, session: Session, identity: Identity) -> Chip:
     port.vouch()
     # A new session resets the engine, and so clears the state that the trials left.
     return loaded_chip(plan, Session(session.wire), replace(identity, tag=port.tag))
+
+
+def _samples(plan: Plan, baud: int) -> int:
+    sample_bytes = sum(each.beats * each.beat_bytes for each in (plan.sample, plan.result))
+    on_link = baud / protocol.BITS_PER_BYTE / sample_bytes
+    in_engine = protocol.MIN_CLOCKS_PER_BIT * baud / max(1, plan.cycles_per_sample)
+    return int(_SAMPLE_SECONDS * min(on_link, in_engine))
 
 
 def _change(plan: Plan, port: LinkPort, held: dict[str, Codes], wanted: dict[str, Codes]) -> None:

@@ -1,7 +1,7 @@
 """Amaranth's own simulator: slow, but it needs no compiler."""
 
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,30 @@ from amaranth.sim import Simulator
 from neurogate.boards.chip import Stalls
 from neurogate.common import progress
 from neurogate.golden.formats import Codes
+from neurogate.plan.flash import flash_bytes
 from neurogate.plan.layout import Bytes, Words
 from neurogate.plan.plan import Plan
+from neurogate.rtl.flash import FlashPins, registered_pins
 from neurogate.rtl.ports import EngineBase, make_engine
 from neurogate.sim import harness
 
-Job = Callable[[Any], Awaitable[None]]
+Job = Callable[[Any], Coroutine[Any, Any, None]]
+_CLOCKS_BEFORE_DATA = 40
+
+
+def ideal_flash(pads: FlashPins, words: Words) -> Job:
+    """A process that takes any instruction for a quad read of `words`, and checks nothing."""
+    nibbles = dict(enumerate(flash_bytes(words).hex(), _CLOCKS_BEFORE_DATA))
+
+    async def process(ctx: Any) -> None:
+        clocks = 0
+        async for *_, cs_n, clk in ctx.tick().sample(pads.cs_n, pads.clk):
+            # The clock is high for one cycle at a time.
+            clocks = 0 if cs_n else clocks + clk
+            if not clk:
+                ctx.set(pads.i, int(nibbles.get(clocks, "f"), 16))
+
+    return process
 
 
 class AmaranthPort:
@@ -32,7 +50,10 @@ class AmaranthPort:
         m.domains.sync = ClockDomain()
         m.submodules.engine = self._engine
         self._job: Job | None = None
+        pads = registered_pins(m, self._engine.flash) if plan.streams_from_flash else None
         self._simulator = Simulator(m)
+        if pads:
+            self._simulator.add_process(ideal_flash(pads, plan.flash_words()))
         self._simulator.add_clock(1e-8)
         self._simulator.add_testbench(self._serve)
         self._recording = ExitStack()

@@ -29,7 +29,7 @@ public:
     const bool rose = clk && !last_clk, fell = !clk && last_clk;
     const uint8_t given = (o | ~oe) & 0xF, was_driving = driving;
     if (cs_n != last_cs_n) {
-      if (rose) report("its clock rose as /CS changed");
+      if (rose && !driving) report("its clock rose as /CS changed");
       cs_n ? deselect() : select();
     }
     if (cs_n) {

@@ -155,7 +155,7 @@ def wire_chip(plan: Plan, wire: VirtualWire, flash: bytes | None = None) -> Chip
 
 
 def virtual_chip(plan: Plan, board: Board | None = None, vcd: Path | None = None) -> Chip:
-    """Memories start empty, so that one cached simulator serves all weights.
+    """Memories start empty, so that one cached simulator serves all weights but those in flash.
 
     The clock is the slowest that makes the baud rate, which leaves the fewest cycles to simulate.
     """

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Instance, Module, Value
+from amaranth.hdl import Cat, Const, Instance, IOPort, Module, Value
 from numpy.typing import NDArray
 
 from neurogate.boards.board import Board
@@ -81,6 +81,10 @@ class Family(ABC):
     def bulk_ram(self, block: Block) -> Instance:
         """Likewise, with `r_addr` as its one address, and no initial contents."""
         raise NotImplementedError("this family has no bulk memory")
+
+    def registered_pad(self, pin: IOPort, o: Value, oe: Value, i: Value) -> Instance:
+        """A pad that is pulled up, with a register of its own on each of `o`, `oe` and `i`."""
+        raise NotImplementedError("this family does not stream from flash")
 
     @abstractmethod
     def clocks(self, board: Board) -> Iterator[Clock]:

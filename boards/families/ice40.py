@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import ClassVar
 
-from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Signal, Value
+from amaranth.hdl import Cat, ClockSignal, Const, Instance, IOPort, Module, Signal, Value
 
 from neurogate.boards.board import Board
 from neurogate.boards.devices import DEVICES
@@ -21,6 +21,7 @@ from neurogate.boards.families.family import (
 from neurogate.boards.pins import PULLED_UP, pins_of
 from neurogate.boards.timing import Registered
 from neurogate.common.yowasp import run_tool
+from neurogate.plan.flash import FLASH_MAX_MHZ
 from neurogate.plan.layout import index_bits
 from neurogate.plan.target import DspMode, Resources
 
@@ -40,6 +41,8 @@ _RARE_RESETS_AS_LOGIC = (
 )
 _DATA_PINS = {16: range(16), 8: range(0, 16, 2), 4: range(1, 16, 4), 2: range(3, 16, 8)}
 """Where a narrow block RAM's bits lie on its 16 data pins."""
+_REGISTERED_PAD = 0b11_01_00
+"""An `SB_IO`'s `PIN_TYPE`: a registered enable, a registered output and a registered input."""
 _PLL_PADS = {("iCE40UP5K", "sg48", "35"), ("iCE40UP5K", "uwg30", "B3")}
 """These pins share their input cell with the only PLL, so they must feed it directly."""
 _FILTER_LIMITS_MHZ = (17, 26, 44, 66, 101)
@@ -121,6 +124,19 @@ class Ice40(Family):
             o_DATAOUT=block.r_data,
         )
 
+    def registered_pad(self, pin: IOPort, o: Value, oe: Value, i: Value) -> Instance:
+        return Instance(
+            "SB_IO",
+            p_PIN_TYPE=Const(_REGISTERED_PAD, 6),
+            p_PULLUP=Const(1, 1),
+            io_PACKAGE_PIN=pin,
+            i_INPUT_CLK=ClockSignal(),
+            i_OUTPUT_CLK=ClockSignal(),
+            i_OUTPUT_ENABLE=oe,
+            i_D_OUT_0=o,
+            o_D_IN_0=i,
+        )
+
     def clocks(self, board: Board) -> Iterator[Clock]:
         for divr, divf, divq in product(range(16), range(128), range(1, 7)):
             compared = board.clock_hz / (divr + 1)
@@ -191,7 +207,7 @@ class Ice40(Family):
     def limit_mhz(self, cell: Cell) -> float | None:
         if cell["type"] == "SB_MAC16" and _product_bits(cell) == 16:
             return 50
-        return 70 if cell["type"] == "SB_SPRAM256KA" else None
+        return {"SB_SPRAM256KA": 70, "SB_IO": FLASH_MAX_MHZ}.get(cell["type"])
 
     def needed_registers(self, cell: Cell) -> Sequence[str]:
         inputs = super().needed_registers(cell)

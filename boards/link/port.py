@@ -103,6 +103,11 @@ def loaded_chip(plan: Plan, session: Session, identity: Identity) -> Chip:
     """The board's engine with the plan's contents, which are sent only if it lacks them."""
     if identity.hardware_id != plan.hardware_id:
         raise another_design(session, identity)
+    if identity.flash_id != plan.flash_id:
+        raise LinkError(
+            f"the board on {session.wire.name} holds another design's weights in its flash, which "
+            "the link cannot write; program it with `neurogate build --program`"
+        )
     port = LinkPort(plan, session, identity.tag)
     chip, contents = Chip(plan, port), plan.contents()
     if identity.tag == protocol.contents_tag(plan):

@@ -149,7 +149,8 @@ def contents_tag(plan: Plan) -> bytes:
 
 _MAGIC = b"NGL1"
 _NAME_BYTES = 32
-_PAGE = struct.Struct(f"<{IDENTITY_BYTES}s4s{IDENTITY_BYTES}sBB{MAX_SETTINGS}H{_NAME_BYTES}s")
+_ID = f"{IDENTITY_BYTES}s"
+_PAGE = struct.Struct(f"<{_ID}4s{_ID}BB{MAX_SETTINGS}H{_NAME_BYTES}s{_ID}")
 IDENTITY_WORDS = _PAGE.size // 2
 
 
@@ -162,22 +163,27 @@ class Identity:
     engine: str
     settings: tuple[int, ...]
     target: str
+    flash_id: bytes
+    """Of the words that were built with the bitstream, and written to the flash with it."""
 
     @classmethod
     def of(cls, plan: Plan, *, loaded: bool) -> Self:
         tag = contents_tag(plan) if loaded else VOID
-        return cls(tag, plan.hardware_id, plan.engine, plan.settings, plan.target.name)
+        return cls(
+            tag, plan.hardware_id, plan.engine, plan.settings, plan.target.name, plan.flash_id
+        )
 
     def words(self) -> list[int]:
         settings = self.settings + (0,) * (MAX_SETTINGS - len(self.settings))
         head = self.tag, _MAGIC, self.hardware_id, ENGINES.index(self.engine), len(self.settings)
-        return np.frombuffer(_PAGE.pack(*head, *settings, self.target.encode()), "<u2").tolist()
+        page = _PAGE.pack(*head, *settings, self.target.encode(), self.flash_id)
+        return np.frombuffer(page, "<u2").tolist()
 
     @classmethod
     def parse(cls, page: bytes) -> Self | None:
         """None if another release wrote the page in a way that this one does not know."""
-        tag, magic, hardware_id, engine, count, *settings, name = _PAGE.unpack(page)
+        tag, magic, hardware_id, engine, count, *settings, name, flash_id = _PAGE.unpack(page)
         if magic != _MAGIC or engine >= len(ENGINES):
             return None
         target = name.rstrip(b"\0").decode(errors="replace")
-        return cls(tag, hardware_id, ENGINES[engine], tuple(settings[:count]), target)
+        return cls(tag, hardware_id, ENGINES[engine], tuple(settings[:count]), target, flash_id)

@@ -14,6 +14,7 @@ from neurogate.common.files import PathLike
 from neurogate.common.folders import atomic_folder, check_folder
 from neurogate.common.yowasp import cache_folder
 from neurogate.golden.graph import Graph
+from neurogate.plan.flash import FLASH_OFFSET, flash_bytes
 from neurogate.plan.layout import Region
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export import testbench
@@ -77,6 +78,7 @@ class Bundle:
         vectors += ("load",) * bool(self._unfilled)
         prefix = self._vector_prefix(output)
         names = [self.module + ending for ending in endings]
+        names += [testbench.flash_file(self.module)] * self.plan.streams_from_flash
         check_folder(output, [*names, *(f"{prefix}{name}.hex" for name in vectors), *more])
 
     def write(self, output: PathLike, more: Mapping[str, str] | None = None) -> None:
@@ -91,6 +93,9 @@ class Bundle:
             texts |= {f"{self.module}.md": self._datasheet(prefix), **self._testbench(prefix)}
             for name, text in texts.items():
                 (folder / name).write_text(text, "utf-8", newline="\n")
+            if self.plan.streams_from_flash:
+                image = flash_bytes(self.plan.flash_words())
+                (folder / testbench.flash_file(self.module)).write_bytes(image)
         self._give_notes(prefix)
 
     def _vector_prefix(self, output: PathLike) -> str:
@@ -127,6 +132,7 @@ class Bundle:
             tinytapeout=self.tinytapeout,
             chip_cells=self._netlist.chip_cell_counts,
             load_file=f"{prefix}load.hex" if self._unfilled else None,
+            flash=testbench.flash_facts(self.plan, self.module),
         )
 
     def _give_notes(self, prefix: str) -> None:
@@ -141,6 +147,9 @@ class Bundle:
                 "until %sload.hex is written to its bus port. --portable builds them in",
                 prefix,
             )
+        if self.plan.streams_from_flash:
+            file = testbench.flash_file(self.module)
+            note("the weights are read from a flash, which must hold %s at %#x", file, FLASH_OFFSET)
 
     @cached_property
     def _netlist(self) -> Netlist:
@@ -179,6 +188,11 @@ class Bundle:
                 raise InputError(
                     "a design that learns needs its first weights loaded, and Tiny Tapeout's ports "
                     "cannot do that; export the network that it has learned"
+                )
+            if plan.streams_from_flash:
+                raise InputError(
+                    "on this board the weights are read from a flash, for which Tiny Tapeout's "
+                    "ports have no pins; export it with stream ports"
                 )
             refuse_hopeless(plan)
             return TinyTapeout(plan)

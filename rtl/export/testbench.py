@@ -1,11 +1,13 @@
 """An exported module's testbench, and the testbench's vectors."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from neurogate.golden.design import Flag, Outcome
 from neurogate.golden.formats import Codes
+from neurogate.plan.flash import FLASH_MAX_MHZ, FLASH_OFFSET
 from neurogate.plan.layout import Bytes, Layout, Region
 from neurogate.plan.plan import Plan
 from neurogate.rtl.export.templates import render
@@ -33,6 +35,18 @@ def is_steady(plan: Plan) -> bool:
     codes, _, _ = trial_run(plan)
     runs = (plan.model.start().compute(codes[k : k + 1]) for k in range(min(len(codes), 16)))
     return all(plan.finish_cycles(run)[0] == plan.latency_cycles for run in runs)
+
+
+def flash_file(name: str) -> str:
+    return f"{name}_flash.bin"
+
+
+def flash_facts(plan: Plan, name: str) -> dict[str, Any] | None:
+    """For the templates, if the plan streams from flash."""
+    if not plan.streams_from_flash:
+        return None
+    words = len(plan.flash_words())
+    return {"file": flash_file(name), "offset": FLASH_OFFSET, "words": words, "mhz": FLASH_MAX_MHZ}
 
 
 def _hex(words: Bytes, bits: int) -> str:
@@ -76,6 +90,7 @@ def stream_bench(
         "stream_tb.v",
         name=name,
         prefix=prefix,
+        flash=flash_facts(plan, name),
         loads=len(loads),
         in_bits=8 * sizes[0],
         out_bits=8 * sizes[1],
@@ -134,6 +149,7 @@ def timed_bench(plan: Plan, name: str, prefix: str, period: int) -> dict[str, st
         "timed_tb.v",
         name=name,
         prefix=prefix,
+        flash=flash_facts(plan, name),
         learns=flags.any(),
         in_bits=plan.sample.bits,
         out_bits=plan.result.bits,

@@ -21,6 +21,7 @@ from neurogate.plan.layout import WORD_BITS, Layout
 from neurogate.plan.plan import Plan
 from neurogate.rtl.deferred_rams import DeferredPrimitives
 from neurogate.rtl.export.gearbox import Join, Split, position
+from neurogate.rtl.flash import FLASH_PINS, registered_pins
 from neurogate.rtl.ports import EngineBase, make_engine
 from neurogate.rtl.primitives import Primitives
 
@@ -28,14 +29,17 @@ from neurogate.rtl.primitives import Primitives
 class Top(wiring.Component):
     """An engine, preloaded, behind flat pins that include its clock and reset.
 
-    With a `chip`'s primitives, volatile regions start empty.
+    With a `chip`'s primitives, volatile regions start empty. A plan that streams from flash adds
+    the pins `flash_*`.
     """
 
     def __init__(
         self, plan: Plan, members: dict[str, wiring.Member], chip: Primitives | None = None
     ) -> None:
         self.plan, self.chip, self.deferred = plan, chip, DeferredPrimitives()
-        super().__init__({"clk": In(1), **members})
+        self._flash = dict(FLASH_PINS.members) if plan and plan.streams_from_flash else {}
+        flash = {f"flash_{name}": member for name, member in self._flash.items()}
+        super().__init__({"clk": In(1), **members, **flash})
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(name)  # The pins are attributes that a type checker cannot see.
@@ -52,6 +56,11 @@ class Top(wiring.Component):
         ]
         engine: Any = make_engine(self.plan, primitives=self.chip or self.deferred, preload=filled)
         m.submodules.engine = engine
+        if self._flash:
+            pads = registered_pins(m, engine.flash)
+            for name, member in self._flash.items():
+                inner, outer = getattr(pads, name), getattr(self, f"flash_{name}")
+                m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
         return m, engine
 
 

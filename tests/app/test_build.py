@@ -12,9 +12,9 @@ import pytest
 import neurogate
 from neurogate.boards import bitstream, flow, host, program
 from neurogate.boards.link.image import flash_image
-from neurogate.boards.top import FLASH_OFFSET
 from neurogate.common.folders import RECORD, atomic_folder
 from neurogate.common.yowasp import run_tool
+from neurogate.plan.flash import FLASH_OFFSET
 from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.target import Resources
 from neurogate.sim.virtual import virtual_chip

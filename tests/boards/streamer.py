@@ -13,12 +13,12 @@ import numpy as np
 from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import wiring
 
+from neurogate.golden.design import Outcome
 from neurogate.golden.formats import Format
 from neurogate.plan.flash import FLASH_LATENCY, FLASH_OPEN_CYCLES, FLASH_WORD_CYCLES
 from neurogate.plan.layout import Field, Layout, Region
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import PORTABLE, Resources, Target
-from neurogate.plan.trial import Trial
 from neurogate.rtl.flash import QuadFlashReader
 from neurogate.rtl.ports import EngineBase, RowPort
 
@@ -47,7 +47,7 @@ class StreamerPlan(Plan):
 
     @cached_property
     def latency_cycles(self):
-        return FLASH_OPEN_CYCLES + PATTERN_BITS * self.words
+        return FLASH_OPEN_CYCLES + FLASH_WORD_CYCLES * (self.words - 1) + FLASH_LATENCY + 3
 
     @property
     def cycles_per_sample(self):
@@ -59,29 +59,43 @@ class StreamerPlan(Plan):
     def flash_words(self):
         return np.random.default_rng(self.seed).integers(0, 2**16, self.words, np.uint16)
 
-    def own_trial(self, rng, samples):
-        codes = rng.integers(1, 2**PATTERN_BITS, (max(2, samples), 1))
-        return Trial("the design", self.contents(), codes, self.golden(codes))
-
     def finish_cycles(self, golden):
-        raise NotImplementedError
+        return golden.finished
 
     def summary(self):
         return {}
 
-    def golden(self, codes):
-        """By the reader's contract alone. Cycle 0 is that of `start`."""
-        results = []
+    @property
+    def model(self):
+        return Golden(self)
+
+
+class Golden:
+    """By the reader's contract alone. Cycle 0 is that of `start`."""
+
+    def __init__(self, plan):
+        self.plan = plan
+
+    def probes(self, rng, count):
+        """A self-test shifts some right by three bits, which must not leave them zero."""
+        return rng.integers(8, 2**PATTERN_BITS, (count, 1)), np.zeros(count, np.int64)
+
+    def start(self):
+        return self
+
+    def compute(self, codes, flags=None):
+        results, lengths = [], []
         for (pattern,) in codes.tolist():
-            cycle, words, cycles = FLASH_OPEN_CYCLES, self.key, 0
-            for word in self.flash_words().tolist():
+            cycle, words, cycles = FLASH_OPEN_CYCLES, self.plan.key, 0
+            for word in self.plan.flash_words().tolist():
                 while not pattern >> cycle % PATTERN_BITS & 1:
                     cycle += 1
                 words = (3 * words + word) % 2**16
                 cycles = (3 * cycles + cycle + FLASH_LATENCY) % 2**16
                 cycle += FLASH_WORD_CYCLES
             results.append([words, cycles])
-        return np.array(results)
+            lengths.append(cycle - FLASH_WORD_CYCLES + FLASH_LATENCY + 3)
+        return Outcome(np.array(results), finished=np.cumsum(lengths))
 
 
 class Engine(EngineBase):

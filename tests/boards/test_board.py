@@ -101,3 +101,18 @@ def test_a_plan_leaves_the_placer_some_room():
         "5,060 lut of 5,280 (over 92% cannot be placed)",
         "9 dsp of 8",
     ]
+
+
+def test_only_a_board_with_all_four_data_lines_streams_from_its_flash(tmp_path):
+    quad = UPDUINO + FLASH + "flash_wp = 12\nflash_hold = 13\n"
+    assert BOARDS["icebreaker"].target.flash_words == (16 * 1024 - 128) * 512
+    assert board_from(tmp_path, UPDUINO + FLASH).target.flash_words == 0
+    assert board_from(tmp_path, quad).target.flash_words == (1024 - 128) * 512
+    assert board_from(tmp_path, "flash_mib = 4" + quad).target.flash_words == (4096 - 128) * 512
+    assert board_from(tmp_path, quad.replace("UP5K", "HX8K")).target.flash_words == 0
+    assert (
+        pins_of(board_from(tmp_path, quad)).items() - pins_of(BOARDS["icebreaker"]).items()
+    ) == {("rx", "2"), ("tx", "3")}
+    for text in (UPDUINO + FLASH + "flash_wp = 12", "flash_mib = 4" + UPDUINO + FLASH):
+        with pytest.raises(InputError, match=r"lacks.*flash_hold"):
+            board_from(tmp_path, text)
