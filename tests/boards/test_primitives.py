@@ -52,7 +52,13 @@ class Bench(EngineBase):
             for bits in (len(Cat(self.inputs)), len(Cat(self.outputs)))
         )
         super().__init__(
-            SimpleNamespace(sample=sample, result=result, address_bits=1, rest_cycles=0)
+            SimpleNamespace(
+                sample=sample,
+                result=result,
+                address_bits=1,
+                rest_cycles=0,
+                streams_from_flash=False,
+            )
         )
 
     def elaborate(self, platform):
