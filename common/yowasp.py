@@ -10,6 +10,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from neurogate.common.cache import cache_folder
 from neurogate.common.errors import CheckFailed
 from neurogate.common.programs import run_program
 
@@ -19,13 +20,6 @@ from importlib.metadata import entry_points
 sys.argv = sys.argv[1:]
 entry_points(group="console_scripts")[sys.argv[0]].load()()
 """
-
-
-def cache_folder(*parts: str) -> Path:
-    root = os.environ.get("NEUROGATE_CACHE") or platformdirs.user_cache_dir("neurogate")
-    folder = Path(root, *parts).resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def yosys_share() -> Path:
