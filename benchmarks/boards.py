@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 import neurogate
-from benchmarks.common import parser, report, timed
-from neurogate.boards.bitstream import packed_resources, synthesise_top, usable_clocks
+from benchmarks.common import empty_cache, parser, report, timed
+from neurogate.boards.bitstream import packed_resources, synthesise_top, top_sources, usable_clocks
 from neurogate.verbs.build import Build
 from neurogate.verbs.design import Design
 from neurogate.verbs.hardware import plan_hardware
@@ -28,7 +28,7 @@ def digits() -> Design:
 
 
 def build(design: Design, board: str, lanes: int | str, gmac_target: str = "") -> Build:
-    with tempfile.TemporaryDirectory() as folder:
+    with empty_cache(), tempfile.TemporaryDirectory() as folder:
         built, seconds = timed(lambda: design.build(folder, board=board, lanes=lanes))
     print(f"{board}: {built.cycles_per_sample:,.0f} cycles a sample, {built.resources}")
     report("clock", built.clock_mhz, "MHz")
@@ -73,8 +73,8 @@ def estimates(data: Path) -> None:
         for lanes, network in networks.items():
             plan, board = plan_hardware(network, board=name, engine="folded", lanes=lanes)
             with tempfile.TemporaryDirectory() as folder:
-                clock = usable_clocks(board)[0]
-                netlist = synthesise_top(plan, board, Path(folder), clock, lambda: None)
+                sources = top_sources(plan, board, usable_clocks(board)[0])
+                netlist = synthesise_top(sources, board, Path(folder), lambda: None)
                 used = asdict(packed_resources(netlist, board))
             guess = asdict(plan.resources + board.target.overhead)
             error = 100 * (guess["lut"] / used["lut"] - 1)

@@ -4,10 +4,13 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
+from unittest import mock
 
 Result = TypeVar("Result")
 # A child inherits its parent's peak memory, so a small process stands between.
@@ -36,6 +39,13 @@ def timed(job: Callable[[], Result]) -> tuple[Result, float]:
     started = cpu_seconds()
     result = job()
     return result, cpu_seconds() - started
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    """So that simulators are compiled and designs routed, whatever ran before."""
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NEUROGATE_CACHE=cache):
+        yield
 
 
 def run_command(*arguments: object) -> tuple[float, float]:

@@ -5,7 +5,6 @@ builds take half an hour; `--mhz` gives their clocks from an earlier run instead
 """
 
 import math
-import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ import numpy as np
 from dwave.samplers import SimulatedAnnealingSampler
 
 import neurogate
-from benchmarks.common import parser, report, timed
+from benchmarks.common import empty_cache, parser, report, timed
 from neurogate.frontend.hopfield.problem_files import read_problem
 from neurogate.frontend.problems import Problem
 from neurogate.verbs.hardware import plan_hardware
@@ -84,11 +83,10 @@ def recall(clocks: dict[str, float | None]) -> None:
 
 def defaults(data: Path) -> None:
     for name, optimum in OPTIMA.items():
-        with tempfile.TemporaryDirectory() as os.environ["NEUROGATE_CACHE"]:
+        with empty_cache():
             solution, seconds = timed(lambda name=name: neurogate.solve(data / name, on="sim"))
         hits = np.count_nonzero(solution.values == optimum)
         report(f"{name} on sim, cold: {hits} reads of 100 reach {optimum}", seconds, "s", "< 60")
-    del os.environ["NEUROGATE_CACHE"]
 
 
 def peer(problem: Problem, cut: int, sweeps: int, reads: int, **options: object) -> Trial:

@@ -2,16 +2,19 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from neurogate.boards import flow, top
+from neurogate.boards import flow, routed_cache, top
 from neurogate.boards.board import Board
+from neurogate.boards.contents import Contents, preset_sites
 from neurogate.boards.families import family_of
 from neurogate.boards.families.family import Clock
 from neurogate.boards.link import protocol
+from neurogate.boards.routed_cache import RoutedDesign
 from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.plan.plan import Plan
@@ -22,6 +25,7 @@ SPARE_SEEDS = 3
 MAX_CLOCK_HZ = 200e6
 _CLOCK_TOLERANCE = 0.03
 _FULL = 0.96
+_GAVE_UP = re.compile(r"(unable|failed) to (find|place|route|expand)|routing has stalled", re.I)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Bitstream:
     """For the flash: the chip's configuration, then any weights that it reads from there."""
     clock_hz: float
     routed: flow.Routed
+    reused: bool
+    """An earlier build routed it."""
 
 
 def usable_clocks(board: Board, mhz: float | None = None) -> list[Clock]:
@@ -67,40 +73,83 @@ def make_bitstream(
 ) -> Bitstream:
     """Take the best of `seeds` placements, at the fastest of `clocks` that it meets.
 
-    `meanwhile` is called during synthesis. `folder` is scratch space. `yosys.log` and `nextpnr.log`
-    are left there even on failure.
+    If an earlier build has routed the same hardware, only the contents are set anew.
+    `meanwhile` is called once, beside the tools. `folder` is scratch space. `flow.LOGS` are left
+    there even on failure.
     """
-    netlist = synthesise_top(plan, board, folder, clocks[0], meanwhile)
+    family = family_of(board.family)
+    contents = Contents(family)
+    with progress.task("Elaborating"):
+        sources = top_sources(plan, board, clocks[0], contents)
+    key = routed_cache.routing_key(sources, board, clocks, seeds)
+    design = routed_cache.recall(key, folder)
+    if reused := design is not None:
+        _log(folder, "\nneurogate: the above is an earlier build's; its routed design is reused.\n")
+    else:
+        try:
+            design = _route(synthesise_top(sources, board, folder, meanwhile), board, clocks, seeds)
+        except flow.Unplaceable as failure:
+            routed_cache.remember(key, failure, folder)
+            raise
+        routed_cache.remember(key, design, folder)
+
+    with progress.task("Writing the bitstream"), ThreadPoolExecutor(1) as pool:
+        configuration = contents.fill(design.configuration, design.presets)
+        packing = pool.submit(family.pack, board, configuration, folder)
+        if reused:
+            meanwhile()
+        _log(folder, packing.result())
+    data = top.flash_contents(plan, board, (folder / "bitstream").read_bytes())
+    return Bitstream(data, design.clock_hz, design.routed, reused)
+
+
+def top_sources(
+    plan: Plan, board: Board, clock: Clock, contents: Contents | None = None
+) -> flow.Sources:
+    """The whole board's logic and its pin constraints."""
+    family = family_of(board.family)
+    files = {
+        "top.il": top.top_rtlil(plan, board, clock, contents),
+        family.constraints_file: family.constraints(top.top_pins(plan, board)),
+    }
+    return flow.Sources(files, flow.read_script(plan), flow.is_crowded(plan))
+
+
+def synthesise_top(
+    sources: flow.Sources, board: Board, folder: Path, meanwhile: Callable[[], None]
+) -> flow.Netlist:
+    for name, text in sources.files.items():
+        (folder / name).write_text(text)
+    with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
+        synthesis = pool.submit(
+            flow.synthesise, sources.read, board, folder, pads=True, crowded=sources.crowded
+        )
+        meanwhile()
+        return synthesis.result()
+
+
+def _route(
+    netlist: flow.Netlist, board: Board, clocks: Sequence[Clock], seeds: int
+) -> RoutedDesign:
     if netlist.limit_mhz < clocks[0].hz / 1e6:
         raise _too_slow(f"the chip's blocks allow this design {netlist.limit_mhz:g} MHz", clocks)
     _check_fit(netlist, board)
     routed = best_placement(netlist, board, clocks, seeds)
     clock = max((c for c in clocks if c.hz <= 1e6 * routed.fmax_mhz), key=lambda c: c.hz)
+    with progress.task("Setting the clock"):
+        patch = top.patch_for(board, clock)
+        configuration, log = family_of(board.family).configure(board, patch, routed.folder)
+    _log(
+        netlist.folder,
+        f"\nneurogate: seed {routed.seed} reaches {routed.fmax_mhz:.2f} MHz with the margins; "
+        f"the PLL and the baud rate are now set for {clock.hz / 1e6:.3f} MHz.\n\n{log}",
+    )
+    return RoutedDesign(configuration, preset_sites(routed.folder), clock.hz, routed)
 
-    with progress.task("Writing the bitstream"):
-        log = family_of(board.family).pack(board, top.patch_for(board, clock), routed.folder)
+
+def _log(folder: Path, text: str) -> None:
     with (folder / "nextpnr.log").open("a") as file:
-        file.write(
-            f"\nneurogate: seed {routed.seed} reaches {routed.fmax_mhz:.2f} MHz with the margins; "
-            f"the PLL and the baud rate are now set for {clock.hz / 1e6:.3f} MHz.\n\n{log}"
-        )
-    data = (routed.folder / "bitstream").read_bytes()
-    data = top.flash_contents(plan, board, data)
-    return Bitstream(data, clock.hz, routed)
-
-
-def synthesise_top(
-    plan: Plan, board: Board, folder: Path, clock: Clock, meanwhile: Callable[[], None]
-) -> flow.Netlist:
-    """The whole board's netlist, with its pin constraints beside it."""
-    family = family_of(board.family)
-    with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
-        (folder / family.constraints_file).write_text(family.constraints(top.top_pins(plan, board)))
-        (folder / "top.il").write_text(top.top_rtlil(plan, board, clock))
-        read, crowded = flow.read_script(plan), flow.is_crowded(plan)
-        synthesis = pool.submit(flow.synthesise, read, board, folder, pads=True, crowded=crowded)
-        meanwhile()
-        return synthesis.result()
+        file.write(text)
 
 
 def packed_resources(netlist: flow.Netlist, board: Board) -> Resources:
@@ -113,7 +162,7 @@ def _check_fit(netlist: flow.Netlist, board: Board) -> None:
     used, have = asdict(packed_resources(netlist, board)), asdict(board.capacity)
     room = have | {name: int(_FULL * have[name]) for name in ("lut", "ff")}
     if over := [f"{used[k]:,} {k} of {have[k]:,}" for k in used if used[k] > room[k]]:
-        raise DoesNotFit(
+        raise flow.Unplaceable(
             f"after synthesis the design needs {', '.join(over)}, more than can be placed on "
             f"{board.name}; use fewer --lanes, a smaller network or a larger board"
         )
@@ -151,7 +200,8 @@ def best_placement(
     log = flow.seed_folder(netlist, results.index(best) + 1) / "nextpnr.log"
     (netlist.folder / "nextpnr.log").write_text(log.read_text() if log.exists() else "")
     if all(map(_unplaceable, results)):
-        raise DoesNotFit(
+        gave_up = all(_GAVE_UP.search(str(result)) for result in results)
+        raise (flow.Unplaceable if gave_up else DoesNotFit)(
             f"the design could not be placed and routed on {board.name}; use fewer --lanes, more "
             f"--seeds or a larger board ({best})"
         )

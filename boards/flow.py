@@ -12,12 +12,13 @@ from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
 from neurogate.boards.routing import RoutingWatch
 from neurogate.boards.timing import TimedPath, TimingGraph
-from neurogate.common.errors import CheckFailed, missing_extra
+from neurogate.common.errors import CheckFailed, DoesNotFit, missing_extra
 from neurogate.common.yowasp import run_tool, run_yosys
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import ROOMY_SHARE, Resources
 
 NETLIST = "top.json"
+LOGS = ("yosys.log", "nextpnr.log")
 _KEPT_PATHS = 200
 _LONGEST_CHAIN = 7
 _UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *\d+ +\d+%")
@@ -29,6 +30,19 @@ _PLACER_TRIES = 250_000
 
 class HoldViolation(CheckFailed):
     """A placement that fails at any clock."""
+
+
+class Unplaceable(DoesNotFit):
+    """The tools' own verdict, which they would give again; not that of a tool that crashed."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """All that synthesis and routing are given of a design."""
+
+    files: dict[str, str]
+    read: str
+    crowded: bool
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Instance, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Instance, Module, Mux, ResetSignal, Signal, Value, signed
 from amaranth.lib import memory
 
 from neurogate.boards.families import family_of
@@ -12,7 +12,8 @@ from neurogate.plan.layout import ceil_div, index_bits
 from neurogate.plan.memory import Bank, RamShape, banks, in_lut_ram
 from neurogate.plan.target import DspMode, Target
 from neurogate.rtl import stand_ins
-from neurogate.rtl.pipeline import broadcast, delay, wire
+from neurogate.rtl.pipeline import broadcast, delay, local_copy, pick, wire
+from neurogate.rtl.ports import plain_register
 from neurogate.rtl.primitives import Multipliers, Primitives, Ram
 
 _ROWS_PER_STAGE = 4
@@ -233,22 +234,55 @@ class LutRam(Ram):
             for value in (self.r_addr, self.w_addr, self.w_data)
         )
         for lane, (r_addr, w_addr, w_data) in enumerate(zip(*copies, strict=True)):
-            m.submodules[f"lane{lane}"] = rows = memory.Memory(
-                shape=bits,
-                depth=1 << len(r_addr),
-                init=[row >> lane * bits & (1 << bits) - 1 for row in self.init],
-                attrs={"ram_style": "distributed"},
-            )
-            write, read = rows.write_port(), rows.read_port(domain="comb")
-            m.d.comb += [
-                write.addr.eq(w_addr),
-                write.data.eq(w_data),
-                write.en.eq(w_en[lane]),
-                read.addr.eq(r_addr),
-            ]
-            parts.append(read.data)
+            pins = r_addr, w_addr, w_data, w_en[lane]
+            init = [row >> lane * bits & (1 << bits) - 1 for row in self.init]
+            parts.append(self._lane(m, f"lane{lane}", pins, init))
         m.d.comb += self.r_data.eq(delay(m, Cat(parts), 2, name="r_data"))
         return m
+
+    def _lane(self, m: Module, name: str, pins: Sequence[Value], init: Sequence[int]) -> Value:
+        r_addr, w_addr, w_data, w_en = pins
+        m.submodules[name] = rows = memory.Memory(
+            shape=len(w_data), depth=1 << len(r_addr), init=init, attrs={"ram_style": "distributed"}
+        )
+        write, read = rows.write_port(), rows.read_port(domain="comb")
+        m.d.comb += [write.addr.eq(w_addr), write.data.eq(w_data), write.en.eq(w_en)]
+        m.d.comb += read.addr.eq(r_addr)
+        return read.data
+
+
+class CellLutRam(LutRam):
+    """Of the chip's own cells, whose contents can still be set in the routed design."""
+
+    def __init__(self, *, target: Target, shape: RamShape, init: Sequence[int] = ()) -> None:
+        assert target.lut_ram
+        self._family, self._cell = family_of(target.family), target.lut_ram
+        super().__init__(shape=shape, init=init)
+
+    def _lane(self, m: Module, name: str, pins: Sequence[Value], init: Sequence[int]) -> Value:
+        r_addr, w_addr, w_data, w_en = pins
+        cell, low = self._cell, index_bits(self._cell.depth)
+        deep, across = ceil_div(self.shape.depth, cell.depth), ceil_div(len(w_data), cell.width)
+        columns = across * cell.width
+        rows = [*init, *[0] * (deep * cell.depth - len(init))]
+        bits = np.array([[row >> bit & 1 for bit in range(columns)] for row in rows], np.uint8)
+        written = wire(m, widen(w_data, columns), name="written")
+        banks = [Signal(columns, name=f"{name}_read{bank}") for bank in range(deep)]
+        for bank, read in enumerate(banks):
+            enable = w_en if deep == 1 else wire(m, w_en & (w_addr[low:] == bank), name="enable")
+            for index, first in enumerate(range(0, columns, cell.width)):
+                span = slice(first, first + cell.width)
+                block = Block(
+                    shape=cell,
+                    r_addr=widen(r_addr[:low], low),
+                    r_data=read[span],
+                    w_addr=widen(w_addr[:low], low),
+                    w_data=written[span],
+                    w_en=enable,
+                    init=bits[bank * cell.depth : (bank + 1) * cell.depth, span],
+                )
+                m.submodules[f"{name}_{bank}_{index}"] = self._family.lut_ram(block)
+        return pick(r_addr[low:], banks)[: len(w_data)]
 
 
 class ChipPrimitives(Primitives):
@@ -265,8 +299,26 @@ class ChipPrimitives(Primitives):
 
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
         if in_lut_ram(shape, self._target):
-            return LutRam(shape=shape, init=init)
+            if self._marked:
+                return LutRam(shape=shape, init=init)
+            return CellLutRam(target=self._target, shape=shape, init=init)
         return BankedRam(target=self._target, shape=shape, init=init, marked=self._marked)
+
+    def preset_register(
+        self, m: Module, init: int, data: Value, enable: Value, name: str
+    ) -> Signal:
+        """It takes `init` from LUTs until the first reset ends. Those can be set after routing."""
+        if self._marked:
+            return plain_register(m, init, data, enable, name)
+        started = Signal(reset_less=True, name=f"{name}_started")
+        m.d.sync += started.eq(started | ~ResetSignal())
+        near, taken = local_copy(m, started, name=f"{name}_near"), Signal(len(data))
+        for bit in range(len(data)):
+            lut = family_of(self._target.family).preset(
+                taken[bit], near, data[bit], init >> bit & 1
+            )
+            m.submodules[f"{name}_preset{bit}"] = lut
+        return plain_register(m, 0, taken, enable | ~near, name)
 
     def look_up(self, m: Module, index: Value, rows: Sequence[int], bits: int) -> Value:
         """Our own flow infers the blocks. A plain `synth_ice40` would spoil their contents."""

@@ -3,6 +3,7 @@
 from amaranth.hdl import ClockDomain, ClockSignal, Const, IOPort, Module, ResetSignal, Signal
 
 from neurogate.boards.board import FLASH_PINS, LINK_PINS, QUAD_PINS, Board
+from neurogate.boards.contents import Contents
 from neurogate.boards.families import family_of
 from neurogate.boards.families.family import Clock, Family, Patch
 from neurogate.boards.link import protocol
@@ -41,8 +42,11 @@ def top_pins(plan: Plan, board: Board) -> dict[str, str]:
     return {role: pins_of(board)[role] for role in roles} | idle_pins(board)
 
 
-def top_rtlil(plan: Plan, board: Board, clock: Clock) -> str:
-    """The module `top`, whose ports are `top_pins`. It runs once `patch_for` is applied."""
+def top_rtlil(plan: Plan, board: Board, clock: Clock, contents: Contents | None = None) -> str:
+    """The module `top`, whose ports are `top_pins`. It runs once `patch_for` is applied.
+
+    Given `contents`, what its RAMs and loadable registers start with is left there.
+    """
     m, family = Module(), family_of(board.family)
     m.domains.sync = ClockDomain()
     m.domains.boot = ClockDomain(reset_less=True)
@@ -65,7 +69,8 @@ def top_rtlil(plan: Plan, board: Board, clock: Clock) -> str:
     if plan.streams_from_flash:
         ports |= _flash_pads(m, family, system.flash)
     ports |= {role: Signal(name=role) for role in idle_pins(board)}
-    return to_rtlil(m, ports={role: (ports[role], None) for role in top_pins(plan, board)})
+    design = contents.set_aside(m) if contents else m
+    return to_rtlil(design, ports={role: (ports[role], None) for role in top_pins(plan, board)})
 
 
 def patch_for(board: Board, clock: Clock) -> Patch:

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from neurogate.cli import main
+from neurogate.common.cache import cache_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -19,6 +21,22 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data folder is absent; set NEUROGATE_DATA")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Compiled simulators are shared with the user's cache, for speed. Routed designs are not."""
+    folder = tmp_path_factory.mktemp("cache")
+    for name in ("simulators", "locks"):
+        (folder / name).symlink_to(cache_folder(name))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEUROGATE_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def nothing_routed(own_cache):
+    shutil.rmtree(own_cache / "routed", ignore_errors=True)
 
 
 @dataclass

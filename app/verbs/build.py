@@ -32,7 +32,6 @@ from neurogate.verbs.record import DesignRecord
 
 MAX_SEEDS = 64
 PAGE = "report.html"
-_LOGS = ("yosys.log", "nextpnr.log")
 _SEEDS_FOR_MAX = 4
 """For `lanes="max"` on an iCE40, where a placement takes seconds and their speeds differ by 10%."""
 
@@ -60,6 +59,8 @@ class Build:
     verified: dict[str, int]
     """Samples that matched the golden model, by where they ran."""
     programmed: bool = False
+    reused: bool = False
+    """An earlier build had routed this hardware, and only the memories' contents were set anew."""
 
 
 @guarded
@@ -81,6 +82,8 @@ def build(
     to `clock`, in MHz, which must then be met. `check_bitstream` also simulates the bitstream
     itself. `program` writes it to the board, and tests that on its serial `port`. With `liberty`
     in place of a board, the design is mapped to that library's cells.
+
+    Hardware that an earlier build has routed is not routed again.
     """
     if port and not program:
         raise InputError("--port is for testing the board after --program")
@@ -161,8 +164,8 @@ def _first_that_places(
 
 
 def check_build_folder(output: PathLike, board: Board) -> None:
-    check_folder(output, (_bitstream_name(board), PAGE, *_LOGS))
-    check_folder(Path(output, "failed"), _LOGS)
+    check_folder(output, (_bitstream_name(board), PAGE, *flow.LOGS))
+    check_folder(Path(output, "failed"), flow.LOGS)
 
 
 def _bitstream_name(board: Board) -> str:
@@ -182,7 +185,7 @@ def _scratch(output: Path) -> Iterator[Path]:
 
 
 def _copy_logs(source: Path, folder: Path) -> None:
-    for log in _LOGS:
+    for log in flow.LOGS:
         if (source / log).exists():
             (folder / log).write_bytes((source / log).read_bytes())
 
@@ -214,4 +217,5 @@ def _result(
         resources=asdict(made.routed.resources),
         seed=made.routed.seed,
         verified={where: sum(check.passes.values()) for where, check in checks.items()},
+        reused=made.reused,
     )

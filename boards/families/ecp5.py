@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 from typing import ClassVar
@@ -31,6 +31,12 @@ from neurogate.plan.target import DspMode, Resources
 _OFF, _ON = Const(0, 1), Const(1, 1)
 _MANY_BLOCKS = 150
 _MANY_REGISTERS = 12_000
+_BRAM_INIT = re.compile(r"(\.bram_init \d+\n)((?:.+\n)+)")
+_LUT_RAM_WORD = re.compile(r"(word: (SLICE[AB]\.K[01])\.INIT )([01]{16})")
+_LUT_RAM_LUTS = ("SLICEA.K0", "SLICEA.K1", "SLICEB.K0", "SLICEB.K1")
+"""A LUT RAM takes these of one tile, for its data bits in order."""
+_LUT_RAM_ROWS = [entry & 6 | entry >> 3 | (entry & 1) << 3 for entry in reversed(range(16))]
+"""The rows that such a LUT's word holds, from the left: the address's outer bits change places."""
 
 
 class Ecp5(Family):
@@ -41,6 +47,8 @@ class Ecp5(Family):
     constraints_file = "pins.lpf"
     bitstream_suffix = ".bit"
     constant_cell = ("LUT4", "Z", "INIT")
+    lut_inputs = ("A", "B", "C", "D")
+    ram_cells = ("DP16KD", "TRELLIS_DPR16X4")
     registered: ClassVar = {"MULT18X18D": ("REG_INPUTA_CLK", "REG_INPUTB_CLK", "REG_OUTPUT_CLK")}
 
     def dsp(self, m: Module, mode: DspMode, a: Value, b: Value, p: Value) -> None:
@@ -102,6 +110,21 @@ class Ecp5(Family):
             **init_parameters("INITVAL_{:02X}", np.pad(words, ((0, 0), (0, 2))), 64),
         )
 
+    def lut_ram(self, block: Block) -> Instance:
+        return Instance(
+            "TRELLIS_DPR16X4",
+            a_keep=1,
+            p_WCKMUX="WCK",
+            p_WREMUX="WRE",
+            i_WCK=ClockSignal(),
+            i_WRE=block.w_en,
+            i_WAD=block.w_addr,
+            i_DI=block.w_data,
+            i_RAD=block.r_addr,
+            o_DO=block.r_data,
+            **init_parameters("INITVAL", block.init, 1),
+        )
+
     def clocks(self, board: Board) -> Iterator[Clock]:
         # CLKOP only closes the loop, which leaves the divider of CLKOS free.
         for before, loop, after in product(range(1, 14), range(1, 129), range(2, 129)):
@@ -160,7 +183,7 @@ class Ecp5(Family):
             used["TRELLIS_COMB"], used["TRELLIS_FF"], used["MULT18X18D"], used["DP16KD"]
         )
 
-    def pack(self, board: Board, patch: Patch, folder: Path) -> str:
+    def configure(self, board: Board, patch: Patch, folder: Path) -> tuple[str, str]:
         # The text is patched, since nextpnr loses the ties of unused pins if it reloads a design.
         cells = json.loads((folder / "routed.json").read_text())["modules"]["top"]["cells"]
         text = (folder / "top.config").read_text()
@@ -168,11 +191,51 @@ class Ecp5(Family):
             stored = value - name.endswith("_DIV")
             text = _set_word(text, r"\.tile_group .*PLL.*", name, "[01]{7}", f"{stored:07b}")
         for name, value in patch.constants.items():
-            x, y, lut = cells[name]["attributes"]["NEXTPNR_BEL"].split("/")
-            tile = rf"\.tile R{y[1:]}C{x[1:]}:PLC2"
-            text = _set_word(text, tile, f"{lut}.INIT", "0{16}", "01"[value] * 16)
-        (folder / "top.config").write_text(text)
+            heading, word = _lut_word(cells[name]["attributes"]["NEXTPNR_BEL"])
+            text = _set_word(text, re.escape(heading), word, "0{16}", "01"[value] * 16)
+        return text, ""
+
+    def ram_text(self, parameters: Mapping[str, Const]) -> str:
+        if "INITVAL" in parameters:
+            rows = [parameters["INITVAL"].value >> 4 * row for row in _LUT_RAM_ROWS]
+            return " ".join("".join("01"[row >> bit & 1] for row in rows) for bit in range(4))
+        starts = [20 * word + half for word in range(16) for half in (0, 9)]
+        lines = (line.value for line in parameters.values())
+        nines = tuple(line >> start & 511 for line in lines for start in starts)
+        return (" ".join(["%03x"] * 8) + "\n") * (len(nines) // 8) % nines
+
+    def rewrite_rams(self, configuration: str, rewrite: Callable[[str], str]) -> str:
+        text = _BRAM_INIT.sub(lambda found: found[1] + rewrite(found[2]), configuration)
+        return "\n\n".join(
+            _rewrite_lut_ram(tile, rewrite) if "SLICEA.MODE DPRAM" in tile else tile
+            for tile in text.split("\n\n")
+        )
+
+    def rewrite_luts(
+        self, configuration: str, sites: Collection[str], rewrite: Callable[[str], str]
+    ) -> str:
+        sections = configuration.split("\n\n")
+        places = {section.partition("\n")[0]: place for place, section in enumerate(sections)}
+        for heading, word in map(_lut_word, sites):
+            before, name, rest = sections[places[heading]].partition(f"word: {word} ")
+            sections[places[heading]] = before + name + rewrite(rest[:16]) + rest[16:]
+        return "\n\n".join(sections)
+
+    def pack(self, board: Board, configuration: str, folder: Path) -> str:
+        (folder / "top.config").write_text(configuration)
         return run_tool("yowasp-ecppack", ["--compress", "top.config", "bitstream"], folder)
+
+
+def _lut_word(site: str) -> tuple[str, str]:
+    """The heading of a LUT's tile, and the setting that holds its table."""
+    x, y, lut = site.split("/")
+    return f".tile R{y[1:]}C{x[1:]}:PLC2", f"{lut}.INIT"
+
+
+def _rewrite_lut_ram(tile: str, rewrite: Callable[[str], str]) -> str:
+    held = {lut: bits for _, lut, bits in _LUT_RAM_WORD.findall(tile)}
+    words = rewrite(" ".join(held[lut] for lut in _LUT_RAM_LUTS)).split()
+    return _LUT_RAM_WORD.sub(lambda found: found[1] + words[_LUT_RAM_LUTS.index(found[2])], tile)
 
 
 def _set_word(text: str, heading: str, name: str, old: str, bits: str) -> str:

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,6 +19,8 @@ from neurogate.plan.target import BlockShape, DspMode, Resources
 Bits = NDArray[np.uint8]
 Cell = dict[str, Any]
 """A cell of a JSON netlist, as yosys and nextpnr write it."""
+PRESET = "preset"
+"""The attribute that marks a `Family.preset`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +65,13 @@ class Family(ABC):
     corrections: ClassVar[Corrections] = {}
     constraints_file: ClassVar[str]
     route_outputs: ClassVar[tuple[str, ...]] = ("--write", "routed.json")
-    """What nextpnr leaves for `pack`."""
+    """What nextpnr leaves for `configure`."""
     bitstream_suffix: ClassVar[str]
     constant_cell: ClassVar[tuple[str, str, str]]
     """A LUT's type, its output and the parameter that holds its table."""
+    lut_inputs: ClassVar[tuple[str, ...]] = ("I0", "I1", "I2", "I3")
+    ram_cells: ClassVar[tuple[str, ...]]
+    """The types of cell whose parameters `INIT...` can still be set in the routed design."""
     registered: ClassVar[Mapping[str, Sequence[str]]]
     """By DSP type, the parameters that switch on its input and output registers."""
 
@@ -85,6 +90,10 @@ class Family(ABC):
     def registered_pad(self, pin: IOPort, o: Value, oe: Value, i: Value) -> Instance:
         """A pad that is pulled up, with a register of its own on each of `o`, `oe` and `i`."""
         raise NotImplementedError("this family does not stream from flash")
+
+    def lut_ram(self, block: Block) -> Instance:
+        """A RAM in LUTs, whose data follow their address at once."""
+        raise NotImplementedError("this family has no LUT RAM that can be trusted")
 
     @abstractmethod
     def clocks(self, board: Board) -> Iterator[Clock]:
@@ -115,8 +124,26 @@ class Family(ABC):
         """From nextpnr's count of each kind of site, and yosys's of each type of cell."""
 
     @abstractmethod
-    def pack(self, board: Board, patch: Patch, folder: Path) -> str:
-        """Turn the routed design into the file `bitstream`, and return the tools' log."""
+    def configure(self, board: Board, patch: Patch, folder: Path) -> tuple[str, str]:
+        """The routed design in `folder`, patched, as the text that `pack` takes; and a log."""
+
+    @abstractmethod
+    def ram_text(self, parameters: Mapping[str, Const]) -> str:
+        """How a configuration spells the contents of a RAM cell with these parameters."""
+
+    @abstractmethod
+    def rewrite_rams(self, configuration: str, rewrite: Callable[[str], str]) -> str:
+        """Pass the `ram_text` of each RAM in the configuration through `rewrite`."""
+
+    @abstractmethod
+    def rewrite_luts(
+        self, configuration: str, sites: Collection[str], rewrite: Callable[[str], str]
+    ) -> str:
+        """Pass the table of the LUT at each of nextpnr's `sites` through `rewrite`, in binary."""
+
+    @abstractmethod
+    def pack(self, board: Board, configuration: str, folder: Path) -> str:
+        """Write the file `bitstream` in `folder`, and return the tool's log."""
 
     def algorithms(self, cells: Counter[str]) -> list[str]:
         """nextpnr's options for a netlist of these cells, where its defaults do not suit."""
@@ -142,17 +169,34 @@ class Family(ABC):
         kind, output, table = self.constant_cell
         return Instance(kind, ("o", output, out), ("p", table, Const(0, 16)), ("a", "keep", 1))
 
-    def patch_json(self, patch: Patch, pll: str, suffix: str, folder: Path) -> None:
-        """Patch `routed.json`, in which nextpnr has added `suffix` to the names of LUTs."""
-        path = folder / "routed.json"
-        design = json.loads(path.read_text())
+    def preset(self, out: Value, started: Value, data: Value, value: int) -> Instance:
+        """A LUT that gives `value`, and `data` once `started`."""
+        kind, output, table = self.constant_cell
+        inputs = zip(self.lut_inputs, (started, data, Const(0, 1), Const(0, 1)), strict=True)
+        return Instance(
+            kind,
+            ("o", output, out),
+            ("p", table, Const(preset_table(value), 16)),
+            ("a", "keep", 1),
+            ("a", PRESET, 1),
+            *(("i", pin, signal) for pin, signal in inputs),
+        )
+
+    def patch_json(self, patch: Patch, pll: str, suffix: str, folder: Path) -> str:
+        """`routed.json`, patched, in which nextpnr has added `suffix` to the names of LUTs."""
+        design = json.loads((folder / "routed.json").read_text())
         cells = design["modules"]["top"]["cells"]
         design["modules"]["top"]["settings"]["target_freq"] = f"{patch.clock.hz:f}"
         for name, value in patch.clock.parameters.items():
             cells[pll]["parameters"][name] = f"{value:032b}"
         for name, value in patch.constants.items():
             cells[name + suffix]["parameters"][self.constant_cell[2]] = "01"[value] * 16
-        path.write_text(json.dumps(design))
+        return json.dumps(design)
+
+
+def preset_table(value: int, started: int = 0, data: int = 1) -> int:
+    """Of `Family.preset`, with its two signals on those of the LUT's inputs."""
+    return sum((n >> data & 1 if n >> started & 1 else value) << n for n in range(16))
 
 
 def integer(bits: Bits) -> int:

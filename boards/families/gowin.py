@@ -1,6 +1,7 @@
 """Gowin GW1N-9, as on the Tang Nano 9K."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 from typing import ClassVar
@@ -46,6 +47,7 @@ class Gowin(Family):
     }
     # nextpnr's Fmax has run about 20% above the vendor's.
     derating = 1 / 1.2
+    ram_cells = ("SDPB", "SDPX9B")
     constraints_file = "pins.cst"
     bitstream_suffix = ".fs"
     constant_cell = ("LUT4", "F", "INIT")
@@ -145,8 +147,32 @@ class Gowin(Family):
         dsp = netlist.get("MULT18X18", 0) + ceil_div(netlist.get("MULT9X9", 0), 2)
         return Resources(used["LUT4"] + used["ALU"], used["DFF"], dsp, used["BSRAM"])
 
-    def pack(self, board: Board, patch: Patch, folder: Path) -> str:
-        self.patch_json(patch, "pll", "", folder)
+    def configure(self, board: Board, patch: Patch, folder: Path) -> tuple[str, str]:
+        return self.patch_json(patch, "pll", "", folder), ""
+
+    def ram_text(self, parameters: Mapping[str, Const]) -> str:
+        return " ".join(f"{line.value:0{len(line)}b}" for line in parameters.values())
+
+    def rewrite_rams(self, configuration: str, rewrite: Callable[[str], str]) -> str:
+        design = json.loads(configuration)
+        for cell in design["modules"]["top"]["cells"].values():
+            parameters = cell["parameters"]
+            if names := sorted(name for name in parameters if name.startswith("INIT_RAM_")):
+                lines = rewrite(" ".join(parameters[name] for name in names)).split(" ")
+                parameters.update(zip(names, lines, strict=True))
+        return json.dumps(design)
+
+    def rewrite_luts(
+        self, configuration: str, sites: Collection[str], rewrite: Callable[[str], str]
+    ) -> str:
+        design = json.loads(configuration)
+        for cell in design["modules"]["top"]["cells"].values():
+            if cell["attributes"].get("NEXTPNR_BEL") in sites:
+                cell["parameters"]["INIT"] = rewrite(cell["parameters"]["INIT"])
+        return json.dumps(design)
+
+    def pack(self, board: Board, configuration: str, folder: Path) -> str:
+        (folder / "routed.json").write_text(configuration)
         chip = DEVICES[board.device].flag
         return run_tool("gowin_pack", ["-d", chip, "-o", "bitstream", "routed.json"], folder)
 

@@ -1,6 +1,7 @@
 """Lattice iCE40: the UltraPlus, with DSPs and SPRAM, and the HX and LP."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import ClassVar
@@ -46,6 +47,11 @@ _REGISTERED_PAD = 0b11_01_00
 _PLL_PADS = {("iCE40UP5K", "sg48", "35"), ("iCE40UP5K", "uwg30", "B3")}
 """These pins share their input cell with the only PLL, so they must feed it directly."""
 _FILTER_LIMITS_MHZ = (17, 26, 44, 66, 101)
+_LUT_BITS = (0, 10, 11, 1, 2, 12, 13, 3, 7, 17, 16, 6, 5, 15, 14, 4)
+"""Where a table's bits, highest first, lie among a logic cell's 20: two rows of a tile, from
+column `_CELL_COLUMN` (IceStorm's documentation of the logic tile)."""
+_CELL_COLUMN = 36
+_RAM_DATA = re.compile(r"(\.ram_data \d+ \d+\n)((?:[0-9a-f]+\n)+)")
 
 
 class Ice40(Family):
@@ -58,6 +64,7 @@ class Ice40(Family):
     constraints_file = "pins.pcf"
     bitstream_suffix = ".bin"
     constant_cell = ("SB_LUT4", "O", "LUT_INIT")
+    ram_cells = ("SB_RAM40_4K",)
     registered: ClassVar = {"SB_MAC16": ("A_REG", "B_REG")}
 
     def dsp(self, m: Module, mode: DspMode, a: Value, b: Value, p: Value) -> None:
@@ -195,14 +202,40 @@ class Ice40(Family):
             spram=used.get("ICESTORM_SPRAM", 0),
         )
 
-    def pack(self, board: Board, patch: Patch, folder: Path) -> str:
-        self.patch_json(patch, "pll_PLL", "_LC", folder)
+    def configure(self, board: Board, patch: Patch, folder: Path) -> tuple[str, str]:
+        (folder / "routed.json").write_text(self.patch_json(patch, "pll_PLL", "_LC", folder))
         # With nothing left to route, nextpnr checks the design at its real clock and writes it.
         arguments = [*self.device_arguments(board, pads=False), "--json", "routed.json"]
         arguments += ["--no-pack", "--no-place", "--asc", "top.asc"]
         log = run_tool(self.nextpnr, arguments, folder)
+        return (folder / "top.asc").read_text(), log
+
+    def ram_text(self, parameters: Mapping[str, Const]) -> str:
+        return "".join(f"{line.value:064x}\n" for line in parameters.values())
+
+    def rewrite_rams(self, configuration: str, rewrite: Callable[[str], str]) -> str:
+        return _RAM_DATA.sub(lambda found: found[1] + rewrite(found[2]), configuration)
+
+    def rewrite_luts(
+        self, configuration: str, sites: Collection[str], rewrite: Callable[[str], str]
+    ) -> str:
+        text = bytearray(configuration.encode())
+        for site in sites:
+            x, y, cell = map(int, re.findall(r"\d+", site))
+            heading = f".logic_tile {x} {y}\n".encode()
+            tile = text.index(heading) + len(heading)
+            pitch = text.index(b"\n", tile) + 1 - tile
+            first = tile + 2 * cell * pitch + _CELL_COLUMN
+            places = [first + bit // 10 * pitch + bit % 10 for bit in _LUT_BITS]
+            table = rewrite("".join(chr(text[place]) for place in places))
+            for place, digit in zip(places, table, strict=True):
+                text[place] = ord(digit)
+        return text.decode()
+
+    def pack(self, board: Board, configuration: str, folder: Path) -> str:
+        (folder / "top.asc").write_text(configuration)
         # -s leaves the flash awake after configuration.
-        return log + run_tool("yowasp-icepack", ["-s", "top.asc", "bitstream"], folder)
+        return run_tool("yowasp-icepack", ["-s", "top.asc", "bitstream"], folder)
 
     def limit_mhz(self, cell: Cell) -> float | None:
         if cell["type"] == "SB_MAC16" and _product_bits(cell) == 16:

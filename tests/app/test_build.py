@@ -24,6 +24,7 @@ from tests.export.designs import tool
 from tests.networks import random_network
 
 TINY = neurogate.Design(random_network((3, 2), bits=3, output_bits=4))
+RETRAINED = neurogate.Design(random_network((3, 2), bits=3, output_bits=4, seed=1))
 FOLDED = {"engine": "folded", "lanes": 2}
 
 
@@ -139,10 +140,28 @@ def test_the_icebreaker_with_weights_in_flash(cli, tmp_path, loader, plug_in, ro
 
 
 @pytest.mark.skipif(not shutil.which("icebox_vlog"), reason="IceStorm's icebox_vlog is absent")
-def test_the_hx8k_bitstream_itself_answers_over_its_uart(tmp_path):
-    built = TINY.build(tmp_path, board="hx8k-evn", check_bitstream=True, **FOLDED)
-    assert built.verified["bitstream"] >= 10
-    assert_estimated(built.resources, TINY, board="hx8k-evn", **FOLDED)
+def test_a_reused_hx8k_bitstream_itself_answers_with_the_new_weights(cli, tmp_path, monkeypatch):
+    first = TINY.build(tmp_path / "first", board="hx8k-evn", **FOLDED)
+    RETRAINED.save(tmp_path / "new.ng")
+    monkeypatch.setattr(flow, "synthesise", None)
+    options = "--board", "hx8k-evn", "--engine", "folded", "--lanes", 2, "--check-bitstream"
+    later = cli("build", tmp_path / "new.ng", "-o", tmp_path / "later", *options, "--json").json
+
+    assert (first.reused, later["reused"]) == (False, True)
+    assert later["verified"]["bitstream"] >= 10 and later["verified"]["sim"] > 0
+    assert (later["clock_mhz"], later["resources"]) == (first.clock_mhz, first.resources)
+    assert (tmp_path / "later" / "hx8k-evn.bin").read_bytes() != first.bitstream.read_bytes()
+    for log in flow.LOGS:
+        earlier = (tmp_path / "first" / log).read_text()
+        assert earlier and (tmp_path / "later" / log).read_text().startswith(earlier)
+    assert "Critical path" in (tmp_path / "later" / "report.html").read_text()
+
+    finish_cycles = FoldedPlan.finish_cycles
+    monkeypatch.setattr(FoldedPlan, "finish_cycles", lambda *args: finish_cycles(*args) + 1)
+    with pytest.raises(neurogate.CheckFailed, match="differs from the golden model"):
+        RETRAINED.build(tmp_path / "wrong", board="hx8k-evn", **FOLDED)
+    assert not list(tmp_path.glob("wrong/**/*.bin"))
+    assert_estimated(first.resources, TINY, board="hx8k-evn", **FOLDED)
 
 
 def test_an_ecp5_from_a_board_file_has_the_clock_that_is_reported(tmp_path):
