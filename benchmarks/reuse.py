@@ -11,7 +11,7 @@ from tests.networks import random_network
 CASES = {
     "icebreaker": ((784, 64, 10), 8),
     "hx8k-evn": ((64, 32, 10), 8),
-    "tangnano9k": ((784, 48, 10), 16),
+    "tangnano9k": ((784, 32, 10), 16),
     "ulx3s-12f": ((784, 96, 10), 16),
     "ulx3s-85f": ((784, 256, 256, 10), 32),
 }

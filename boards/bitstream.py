@@ -25,7 +25,10 @@ SPARE_SEEDS = 3
 MAX_CLOCK_HZ = 200e6
 _CLOCK_TOLERANCE = 0.03
 _FULL = 0.96
-_GAVE_UP = re.compile(r"(unable|failed) to (find|place|route|expand)|routing has stalled", re.I)
+_GAVE_UP = re.compile(
+    r"(unable|failed) to (find|place|route|expand)|routing (design failed|has stalled)", re.I
+)
+"""The placer's and the router's words for that."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Instance, IOPort, Module, Value
+from amaranth.hdl._ast import Concat, Slice
 from numpy.typing import NDArray
 
 from neurogate.boards.board import Board
@@ -212,7 +213,19 @@ def init_parameters(pattern: str, bits: Bits, count: int) -> dict[str, Const]:
 
 def single_pins(prefix: str, value: Value) -> dict[str, Value]:
     """For cells that name each bit of a bus."""
-    return {f"{prefix}{index}": value[index] for index in range(len(value))}
+    return {f"{prefix}{index}": _bit(value, index) for index in range(len(value))}
+
+
+def _bit(value: Any, index: int) -> Value:
+    """`value[index]`, taken from its source: Amaranth would walk all of `value` for each pin."""
+    if isinstance(value, Slice):
+        return _bit(value.value, value.start + index)
+    if isinstance(value, Concat):
+        for part in value.parts:
+            if index < len(part):
+                return _bit(part, index)
+            index -= len(part)
+    return Const(value.value >> index & 1, 1) if isinstance(value, Const) else value[index]
 
 
 def widen(value: Value, bits: int) -> Value:
