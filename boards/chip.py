@@ -24,6 +24,10 @@ class Stalls:
 class Port(Protocol):
     """Raw access to an engine's shared ports."""
 
+    def follow(self, plan: Plan) -> None:
+        """The samples to come are those of this plan, which has the same hardware."""
+        ...
+
     def stream(
         self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int
     ) -> tuple[Bytes, Codes | None]:
@@ -67,6 +71,7 @@ class Chip:
     ) -> Outcome:
         flag_bytes = np.zeros(len(codes), np.uint8) if flags is None else flags.astype(np.uint8)
         beats = self.plan.sample.pack(codes)
+        self.port.follow(self.plan)
         results, finished = self.port.stream(beats, flag_bytes, stalls, self.plan.patience(codes))
         return Outcome(self.plan.result.unpack(results), finished=finished)
 

@@ -133,7 +133,9 @@ def _plan_for(
     constraints = replace(constraints, engine=constraints.engine or identity.engine)
     try:
         return make_plan(model, board.target if board else PORTABLE, constraints)
-    except (InputError, DoesNotFit):
+    except DoesNotFit as error:
+        raise another_design(session, identity, f", and {error}") from None
+    except InputError:
         raise another_design(session, identity) from None
 
 

@@ -121,9 +121,10 @@ class BankedRam(Ram):
         m = Module()
         r_addr = delay(m, self.read_address(), name="r_addr")
         w_addr = r_addr if self.shape.bulk else delay(m, self.w_addr, name="w_addr")
-        w_data = [delay(m, self.w_data, name="w_data")] * self.shape.lanes
-        if self._far_flung:
+        w_data = [self.written(m)] * self.shape.lanes
+        if self._far_flung and not self.shape.steady:
             w_data = broadcast(m, self.w_data, self.shape.lanes, name="near")
+        w_data = self.by_lane(w_data)
         w_en = delay(m, self.w_en, name="w_en", reset=True)
         contents, row = self._contents(), Const(0, self.shape.width)
         for bank in self._banks:
@@ -229,11 +230,13 @@ class LutRam(Ram):
         m = Module()
         w_en = delay(m, self.w_en, name="w_en", reset=True)
         bits, parts = self.shape.lane_bits, []
-        copies = (
+        *addresses, written = (
             broadcast(m, value, self.shape.lanes, name="near")
             for value in (self.r_addr, self.w_addr, self.w_data)
         )
-        for lane, (r_addr, w_addr, w_data) in enumerate(zip(*copies, strict=True)):
+        for lane, (r_addr, w_addr, w_data) in enumerate(
+            zip(*addresses, self.by_lane(written), strict=True)
+        ):
             pins = r_addr, w_addr, w_data, w_en[lane]
             init = [row >> lane * bits & (1 << bits) - 1 for row in self.init]
             parts.append(self._lane(m, f"lane{lane}", pins, init))
@@ -291,9 +294,11 @@ class ChipPrimitives(Primitives):
     def __init__(self, target: Target, *, marked: bool = False) -> None:
         self._target, self._marked = target, marked
 
-    def multipliers(self, *, count: int, a_bits: int, b_bits: int) -> Multipliers:
+    def multipliers(
+        self, *, count: int, a_bits: int, b_bits: int, in_logic: bool = False
+    ) -> Multipliers:
         sizes = {"count": count, "a_bits": a_bits, "b_bits": b_bits}
-        if mode := self._target.dsp_mode(a_bits, b_bits):
+        if not in_logic and (mode := self._target.dsp_mode(a_bits, b_bits)):
             return DspMultipliers(target=self._target, mode=mode, marked=self._marked, **sizes)
         return LogicMultipliers(**sizes)
 

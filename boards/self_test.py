@@ -22,16 +22,16 @@ _ROWS_READ = 16
 
 def tested_chip(plan: Plan, session: Session, identity: Identity) -> Chip:
     """The board's engine, loaded and in its state after reset, once it has passed its trials."""
-    chip = loaded_chip(plan, session, identity)
-    port = chip.port
+    port = loaded_chip(plan, session, identity).port
     assert isinstance(port, LinkPort)
     held = plan.contents()
     for trial in plan.trials(np.random.default_rng(0), _samples(plan, session.wire.baud)):
         _change(plan, port, held, trial.contents)
-        _run(chip, port, trial)
+        _run(Chip(trial.plan or plan, port), port, trial)
         for name, rows in (trial.contents | trial.contents_after).items():
             held[name] = np.concatenate([rows, held[name][len(rows) :]])
     _change(plan, port, held, plan.contents())
+    port.follow(plan)
     port.vouch()
     # A new session resets the engine, and so clears the state that the trials left.
     return loaded_chip(plan, Session(session.wire), replace(identity, tag=port.tag))
@@ -67,7 +67,10 @@ def _run(chip: Chip, port: LinkPort, trial: Trial) -> None:
 
 
 def _differing(held: Codes, rows: Codes) -> list[int]:
-    return np.flatnonzero((held[: len(rows)] != rows).any(axis=1)).tolist()
+    """Rows past those that are held count too."""
+    common = min(len(held), len(rows))
+    changed = np.flatnonzero((held[:common] != rows[:common]).any(axis=1)).tolist()
+    return [*changed, *range(common, len(rows))]
 
 
 def _compare(port: LinkPort, where: str, names: list[str], expected: Codes, got: Codes) -> None:

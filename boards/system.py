@@ -138,6 +138,7 @@ class System(wiring.Component):
         if self.plan.streams_from_flash:
             wiring.connect(m, self.engine.flash, wiring.flipped(self.flash))
         m.d.comb += [
+            interpreter.last_beat.eq(self.engine.last_beat),
             answers.put.eq(results.o.put | words.o.put),
             answers.byte.eq(Mux(words.o.put, words.o.byte, results.o.byte)),
             results.o.room.eq(answers.room),

@@ -116,7 +116,7 @@ class Graph(Interface, Model):
 
     @property
     def engines(self) -> tuple[str, ...]:
-        return ("folded", "unrolled") if self.is_dense_chain else ("unrolled",)
+        return "folded", "unrolled"
 
     @cached_property
     def topology(self) -> Topology:
@@ -145,7 +145,7 @@ class Graph(Interface, Model):
 
     @cached_property
     def is_dense_chain(self) -> bool:
-        """Whether the folded engine can run it: dense layers in a row, of up to 16 bits."""
+        """Dense layers in a row, of up to 16 bits."""
         if self.time_step is not None or not layers.is_chain(self.nodes):
             return False
         weights = (layer.weight_format.bits + layer.terms[0].shift for layer in self.layers)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from itertools import islice
 
@@ -21,6 +22,14 @@ _SAFE_SHARE = 0.6  # of a chip; the rest covers the error of the rough estimate
 
 def choose_engine(model: Model, target: Target, constraints: Constraints) -> tuple[str, str]:
     """The engine, and why."""
+    if constraints.general:
+        if (
+            constraints.engine not in (None, "folded")
+            or constraints.mhz
+            or "folded" not in model.engines
+        ):
+            raise InputError("--general makes a folded engine, for networks and circuits")
+        return "folded", "a general engine was asked for"
     if constraints.engine is None and len(model.engines) == 1:
         return model.engines[0], "it is the engine for this kind of design"
     if constraints.engine is None:
@@ -45,6 +54,8 @@ def _folded_or_unrolled(model: Model, target: Target, constraints: Constraints) 
     assert isinstance(model, Graph)
     cells = rough_cells(model, target.fabric)
     size = f"unrolled it takes about {round(cells, -2) or cells:,} logic cells"
+    if model.has_stated_ranges:
+        return "unrolled", f"it is a circuit: {size} and gives a result every clock"
     if target.capacity and cells > _SAFE_SHARE * (target.capacity.lut - target.overhead.lut):
         return "folded", f"{size}, too many to be sure of on the {target.name}"
     if cells > SMALL_CELLS:
@@ -56,9 +67,27 @@ def make_plan(
     model: Model, target: Target = PORTABLE, constraints: Constraints | None = None
 ) -> Plan:
     """Raises `DoesNotFit`, with what would fit, if no plan fits the target."""
-    constraints = constraints or Constraints()
-    engine, _ = choose_engine(model, target, constraints)
-    return import_module(f"neurogate.plan.{engine}").plan(model, target, constraints)
+    return explained_plan(model, target, constraints or Constraints())[0]
+
+
+def explained_plan(model: Model, target: Target, constraints: Constraints) -> tuple[Plan, str]:
+    """With the reason for its engine. Where none was asked for, the other may have to serve."""
+    engine, reason = choose_engine(model, target, constraints)
+
+    def on(engine: str) -> Plan:
+        return import_module(f"neurogate.plan.{engine}").plan(model, target, constraints)
+
+    try:
+        return on(engine), reason
+    except DoesNotFit as error:
+        if constraints != Constraints() or len(model.engines) == 1:
+            raise
+        if engine == "unrolled":
+            return on("folded"), "it is too large to unroll"
+        if rough_cells(model, target.fabric) <= (target.capacity.lut if target.capacity else 0):  # pyright: ignore[reportArgumentType]
+            with suppress(DoesNotFit):
+                return on("unrolled"), "it does not fit the folded engine"
+        raise error
 
 
 def smaller_plan(plan: Plan, constraints: Constraints) -> Plan | None:
@@ -71,7 +100,9 @@ def smaller_plan(plan: Plan, constraints: Constraints) -> Plan | None:
         return None
     else:
         most = plan.lanes - max(1, plan.lanes // 4)
-        candidates = [Constraints(plan.engine, lanes) for lanes in range(most, 0, -1)]
+        candidates = [
+            replace(constraints, engine=plan.engine, lanes=lanes) for lanes in range(most, 0, -1)
+        ]
 
     def fitting() -> Iterator[Plan]:
         for candidate in candidates:

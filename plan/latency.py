@@ -7,6 +7,8 @@ MULTIPLIER_LATENCY = 3
 """A DSP's input and output registers, and a register in the fabric right behind them."""
 NARROW_LATENCY = 2
 WINNER_LATENCY = 2
+LONGEST_CARRY = 30
+"""The bits that a UP5K adds in a cycle of 60 MHz."""
 LOGIC_TABLE_BITS = 4
 """A table with no more input bits than this is always logic: a LUT per output bit."""
 
@@ -33,4 +35,19 @@ def variable_narrow_latency(shift_bits: int) -> int:
 def table_latency(table: Table) -> int:
     if not table.interpolates:
         return 2
-    return 6 + tree_latency(table.fraction_bits + 2) + NARROW_LATENCY
+    return 3 + interpolation_latency(table.fraction_bits) + NARROW_LATENCY
+
+
+def interpolation_latency(fraction_bits: int) -> int:
+    """The terms, their tree, the mirror and the rounding."""
+    return 3 + tree_latency(fraction_bits + 2)
+
+
+def gain_levels(bits: int, digits: int) -> list[bool]:
+    """For each level of the gain's adder tree, whether its carries take a second cycle."""
+    spans = (1 << level for level in range(tree_latency(digits)))
+    return [bits + 2 * min(span, digits - span) >= LONGEST_CARRY for span in spans]
+
+
+def gain_latency(bits: int, digits: int) -> int:
+    return digits and 1 + sum(1 + split for split in gain_levels(bits, digits))

@@ -31,6 +31,8 @@ class Field:
     name: str
     format: Format
     count: int = 1
+    inverted: int = 0
+    """These bits of each code travel inverted."""
 
     @property
     def bits(self) -> int:
@@ -71,12 +73,20 @@ class Layout:
 
     def pack(self, codes: Codes) -> Bytes:
         """Rows of codes as little-endian bytes, of shape (rows, beats, bytes per beat)."""
-        raw = np.ascontiguousarray(codes, "<i8").view(np.uint8)
+        raw = np.ascontiguousarray(self._invert(codes), "<i8").view(np.uint8)
         return _move_bits(raw, *self._wiring[0]).reshape(len(codes), self.beats, self.beat_bytes)
 
     def unpack(self, beats: Bytes) -> Codes:
         raw = beats.reshape(len(beats), self.beats * self.beat_bytes)
-        return _move_bits(raw, *self._wiring[1]).view("<i8")
+        return self._invert(_move_bits(raw, *self._wiring[1]).view("<i8"))
+
+    def _invert(self, codes: Codes) -> Codes:
+        return codes if self._inverted is None else codes ^ self._inverted
+
+    @cached_property
+    def _inverted(self) -> Codes | None:
+        masks = np.repeat([f.inverted for f in self.fields], [f.count for f in self.fields])
+        return masks if masks.any() else None
 
     def integers(self, codes: Codes) -> list[int]:
         """Each row as one integer."""

@@ -26,6 +26,10 @@ class RamShape:
     bulk: bool = False
     in_blocks: bool = False
     """Never in LUTs, however shallow it is."""
+    written_lanes: int = 1
+    """Those that the write data covers; it repeats over the others."""
+    steady: bool = False
+    """The write data stays for a cycle after its enable, and so needs no register."""
 
     @property
     def width(self) -> int:

@@ -20,7 +20,6 @@ from neurogate.plan.trial import Trial
 HARDWARE_REVISION = 1
 """Part of every hardware identity. Raise it when an unchanged plan gives other behaviour."""
 IDENTITY_BYTES = 8
-MAX_SETTINGS = 12
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,8 @@ class Constraints:
     engine: str | None = None
     lanes: int | Literal["max"] | None = None
     mhz: float | None = None
+    general: bool = False
+    """A folded engine with every operation and all of the chip's memory."""
     settings: tuple[int, ...] | None = None
     """Another plan's `settings`: aim for that hardware, as when a board already holds it."""
 
@@ -141,8 +142,21 @@ class Plan(ABC):
 
     @property
     def settings(self) -> tuple[int, ...]:
-        """Up to `MAX_SETTINGS` 16-bit numbers from which the planner finds this hardware again."""
+        """The 16-bit numbers from which the planner finds this hardware again."""
         return ()
+
+    @property
+    def counts_beats(self) -> bool:
+        """Whether the length of a sample can be loaded, so that only the engine knows it."""
+        return False
+
+    def layer_use(self) -> dict[str, dict[str, Any]]:
+        """By layer: its cycles, and the share of the lanes' time in them that does its products."""
+        return {}
+
+    def describe_layers(self) -> list[dict[str, Any]]:
+        use = self.layer_use()
+        return [row | use.get(row.get("name", ""), {}) for row in self.model.describe()]
 
     @property
     def rest_cycles(self) -> int:

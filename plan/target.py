@@ -84,10 +84,12 @@ class Target:
     def dsp_mode(self, a_bits: int, b_bits: int) -> DspMode | None:
         return next((mode for mode in self.dsp_modes if max(a_bits, b_bits) <= mode.bits), None)
 
-    def multipliers(self, count: int, a_bits: int, b_bits: int) -> Resources:
+    def multipliers(
+        self, count: int, a_bits: int, b_bits: int, *, in_logic: bool = False
+    ) -> Resources:
         """The cost of `count` pipelined signed multipliers; in logic where no DSP suits."""
         registers = count * (a_bits + b_bits)
-        if mode := self.dsp_mode(a_bits, b_bits):
+        if not in_logic and (mode := self.dsp_mode(a_bits, b_bits)):
             return Resources(ff=registers, dsp=ceil_div(count, mode.products))
         return Resources(lut=count * a_bits * b_bits * 21 // 16 + registers, ff=7 * registers // 2)
 

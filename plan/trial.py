@@ -1,6 +1,7 @@
 """What a host runs on a board, to see that it computes as the golden model does."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from neurogate.golden.formats import Codes
 
@@ -20,3 +21,5 @@ class Trial:
     flags: Codes | None = None
     contents_after: dict[str, Codes] = field(default_factory=dict)
     """The regions that the samples change, as they must then stand."""
+    plan: Any = None
+    """That of the stand-in, if its samples and results differ in length from the design's."""

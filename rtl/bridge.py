@@ -81,9 +81,11 @@ class BusBridge(wiring.Component):
         beats = max(region.layout.beats for region in self._regions)
         words = [Signal(WORD_BITS, name=f"word{k}", reset_less=True) for k in range(beats)]
         copies = broadcast(m, self.bus.w_data, beats, name="w_data")
+        # Only the bits that tell regions apart: a stray word here is never stored.
+        telling = address & reduce(or_, (region.base for region in self._regions))
         for place, (word, w_data) in enumerate(zip(words, copies, strict=True)):
             hits = [
-                _within(address, region) & (address[: index_bits(region.stride)] == place)
+                _within(telling, region) & (address[: index_bits(region.stride)] == place)
                 for region in self._regions
                 if place < region.layout.beats
             ]

@@ -18,8 +18,7 @@ class Neuron(Pipelined):
 
     Up to `fan_in` pairs arrive `lanes` to a word, and the word marked `last` gives the sum,
     5 + ceil(log2(lanes)) cycles later. `bias` is read in the cycle before the sum comes out.
-    `Narrow` and `TableActivation` turn the sum into an output. `products` shows the multipliers'
-    results, for those who want them for other work between sums.
+    `Narrow` and `TableActivation` turn the sum into an output.
     """
 
     def __init__(
@@ -44,7 +43,6 @@ class Neuron(Pipelined):
         formats = Format(input_bits), Format(weight_bits)
         self._total = signed(sum_format(fan_in, *formats).bits)
         self.bias = Signal(signed(bias_bits))
-        self.products = self._multipliers.p
         word = {
             "inputs": data.ArrayLayout(signed(input_bits), lanes),
             "weights": data.ArrayLayout(signed(weight_bits), lanes),
@@ -69,8 +67,33 @@ class Neuron(Pipelined):
         cycles = MULTIPLIER_LATENCY + tree.latency
         valid = delay(m, self.i.valid, cycles, name="valid", reset=True)
         last = delay(m, payload.last, cycles, name="last")
-        total, first = Signal(self._total, reset_less=True), Signal(init=1)
+        first = Signal(init=1)
         with m.If(valid):
-            # The choice comes after the adder, where it shares the adder's LUTs.
-            m.d.sync += [total.eq(Mux(first, part, total + part)), first.eq(last)]
+            m.d.sync += first.eq(last)
+        total = accumulator(m, part, self._total.width, valid=valid, loads=first)
         return delay(m, total + self.bias, name="sum")
+
+
+def accumulator(
+    m: Module,
+    part: Value,
+    bits: int,
+    *,
+    valid: Value,
+    loads: Value,
+    shift: tuple[Value, int] | None = None,
+    if_larger: tuple[Value, int] | None = None,
+) -> Signal:
+    """Adds each `valid` part, or `loads` it. Each option is a condition and a count of bits:
+    by which the total is shifted left first, and in which a part must be larger to count."""
+    total = earlier = Signal(signed(bits), reset_less=True, name="total")
+    if shift:
+        earlier = Mux(shift[0], total << shift[1], total)[:bits]
+    if if_larger:
+        valid &= ~if_larger[0] | (
+            part[: if_larger[1]].as_signed() > total[: if_larger[1]].as_signed()
+        )
+    with m.If(valid):
+        # The choice comes after the adder, where it shares the adder's LUTs.
+        m.d.sync += total.eq(Mux(loads, part, earlier + part))
+    return total

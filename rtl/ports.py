@@ -107,6 +107,8 @@ class EngineBase(wiring.Component):
         self.plan: Any = plan
         self.primitives = primitives or Primitives()
         self._preload = preload
+        self.last_beat = Signal()
+        """If the plan `counts_beats`: the beat that is being taken ends its sample."""
         beat = data.StructLayout({"data": plan.sample.beat_bits, "flags": FLAG_BITS})
         super().__init__(
             {

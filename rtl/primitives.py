@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from amaranth.hdl import Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -59,7 +59,7 @@ class Ram(wiring.Component):
                 "r_addr": In(address),
                 "r_data": Out(shape.width),
                 "w_addr": In(address),
-                "w_data": In(shape.lane_bits),
+                "w_data": In(shape.lane_bits * shape.written_lanes),
                 "w_en": In(shape.lanes),
             }
         )
@@ -70,7 +70,7 @@ class Ram(wiring.Component):
             m,
             r_addr=delay(m, self.read_address(), name="r_addr"),
             w_addr=delay(m, self.w_addr, name="w_addr"),
-            w_data=delay(m, self.w_data, name="w_data").replicate(self.shape.lanes),
+            w_data=Cat(self.by_lane([self.written(m)] * self.shape.lanes)),
             w_en=delay(m, self.w_en, name="w_en", reset=True),
         )
         m.d.comb += self.r_data.eq(delay(m, row, name="r_data"))
@@ -87,6 +87,15 @@ class Ram(wiring.Component):
         m.d.comb += read.addr.eq(r_addr)
         return read.data
 
+    def written(self, m: Module) -> Value:
+        """The write data in the cycle after its enable."""
+        return self.w_data if self.shape.steady else delay(m, self.w_data, name="w_data")
+
+    def by_lane(self, copies: Sequence[Value]) -> list[Value]:
+        """Each lane's part of its own copy of the write data."""
+        bits, count = self.shape.lane_bits, self.shape.written_lanes
+        return [copy.word_select(lane % count, bits) for lane, copy in enumerate(copies)]
+
     def read_address(self) -> Value:
         return Mux(self.w_en.any(), self.w_addr, self.r_addr) if self.shape.bulk else self.r_addr
 
@@ -94,7 +103,9 @@ class Ram(wiring.Component):
 class Primitives:
     """The portable set. A board's subclass gives the same ports and timing from its own cells."""
 
-    def multipliers(self, *, count: int, a_bits: int, b_bits: int) -> Multipliers:
+    def multipliers(
+        self, *, count: int, a_bits: int, b_bits: int, in_logic: bool = False
+    ) -> Multipliers:
         return Multipliers(count=count, a_bits=a_bits, b_bits=b_bits)
 
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:

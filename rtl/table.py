@@ -84,21 +84,11 @@ class TableActivation(Pipelined):
         fraction = delay(m, place[:fraction_bits], 2 * pipelined, name="fraction")
         negative = delay(m, negative, 3 * pipelined, name="negative")
 
-        # Shifts and adds, so that no DSP is taken from the lanes.
-        terms = [value.shift_left(fraction_bits), Mux(negative, slope, 0)]
-        terms += [Mux(fraction[bit], slope.shift_left(bit), 0) for bit in range(fraction_bits)]
-        shape = signed(max(len(term) for term in terms) + 1)
-        terms = [self.stage(m, wire(m, term, name="term", shape=shape), "term") for term in terms]
-        tree = AdderTree(count=len(terms), shape=shape, pipelined=pipelined, always_ready=True)
-        exact = feed(m, "tree", tree, Cat(terms))
-
         mirrored = negative if table.symmetry == Symmetry.ODD else Const(0, 1)
-        mirrored = delay(m, mirrored, tree.latency + pipelined, name="mirrored")
-        shift = fraction_bits + GUARD_BITS
-        half, centre = 1 << (shift - 1), int(table.knots[0]) << fraction_bits
-        flipped = self.stage(m, Mux(mirrored, ~exact, exact), "flipped")
-        offset = self.stage(m, Mux(mirrored, half + 2 * centre + 1, half), "offset")
-        total = self.stage(m, flipped + offset, "total")
+        centre, shift = Const(int(table.knots[0])), fraction_bits + GUARD_BITS
+        total = interpolated(
+            m, value, slope, fraction, negative, mirrored, centre, pipelined=pipelined
+        )
         narrow = Narrow(
             i_shape=total.shape(),
             shift=shift,
@@ -107,3 +97,39 @@ class TableActivation(Pipelined):
             always_ready=True,
         )
         return feed(m, "narrow", narrow, total)
+
+
+def interpolated(
+    m: Module,
+    value: Value,
+    slope: Value,
+    fraction: Value,
+    negative: Value,
+    mirrored: Value,
+    centre: Value,
+    *,
+    pipelined: bool = True,
+) -> Value:
+    """`value` plus `fraction` of `slope`, and half of the last bit that will be kept.
+
+    If `negative`, the fraction is one more. If `mirrored`, the result is so about `centre`, which
+    is read in the last cycle but one. It takes `interpolation_latency` cycles.
+    """
+    bits = len(fraction)
+
+    def stage(value: Any, name: str) -> Value:
+        return delay(m, value, name=name) if pipelined else wire(m, value, name=name)
+
+    # Shifts and adds, so that no DSP is taken from the lanes.
+    terms = [value.shift_left(bits), Mux(negative, slope, 0)]
+    terms += [Mux(fraction[bit], slope.shift_left(bit), 0) for bit in range(bits)]
+    shape = signed(max(len(term) for term in terms) + 1)
+    terms = [stage(wire(m, term, name="term", shape=shape), "term") for term in terms]
+    tree = AdderTree(count=len(terms), shape=shape, pipelined=pipelined, always_ready=True)
+    exact = feed(m, "tree", tree, Cat(terms))
+
+    mirrored = delay(m, mirrored, tree.latency + pipelined, name="mirrored")
+    half = 1 << (bits + GUARD_BITS - 1)
+    flipped = stage(Mux(mirrored, ~exact, exact), "flipped")
+    offset = stage(Mux(mirrored, centre.shift_left(bits + 1) + (half + 1), half), "offset")
+    return stage(flipped + offset, "total")

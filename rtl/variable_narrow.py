@@ -11,12 +11,14 @@ from neurogate.plan.latency import shift_stages, variable_narrow_latency
 from neurogate.rtl.narrow import rounds_up
 from neurogate.rtl.pipeline import Pipelined, delay, pick, wire
 
+_WITHIN = Const(0, 2)
+
 
 class VariableNarrow(Pipelined):
     """Twin of `Narrowing` for a signed `value` and its `shift`, with no back-pressure.
 
-    `mode` picks from `roundings`. It and the limits must hold for a word's last four cycles
-    inside. The limits come inverted, so that a bare carry chain compares with them.
+    `mode` picks from `roundings`, and is read four cycles before a word leaves. The limits must
+    hold for its last two. The limits come inverted, so that a bare carry chain compares with them.
     """
 
     def __init__(
@@ -34,32 +36,53 @@ class VariableNarrow(Pipelined):
 
     def datapath(self, m: Module, payload: Any) -> Value:
         # One more low bit keeps the half; `rest` gathers all that falls off below it.
-        value, rest = Cat(Const(0, 1), payload.value).as_signed(), Const(0, 1)
-        shift = payload.shift
-        per_stage = [2] * (shift_stages(self._shift_bits) - 1)
-        for count in per_stage:
-            for _ in range(min(count, len(shift) - 1)):
-                value, rest = _shift_top_bit(m, value, rest, shift)
+        value, shift, bits = (
+            Cat(Const(0, 1), payload.value).as_signed(),
+            payload.shift,
+            len(self.not_low),
+        )
+        rest = beyond = Const(0, 1)
+        if len(dropped := value[:-1][bits + 2**self._shift_bits - 1 :]):
+            beyond = Mux(value[-1], ~dropped.all(), dropped.any())
+            value = Cat(value[: -len(dropped) - 1], value[-1]).as_signed()
+        # The first stage has the most bits to look at, so it is the one that may shift only once.
+        for stages_left in reversed(range(shift_stages(self._shift_bits))):
+            while len(shift) > max(0, 2 * stages_left - 1):
+                value, rest, beyond = _shift_top_bit(m, value, rest, beyond, shift, bits + 1)
                 shift = shift[:-1]
-            value, rest = delay(m, value, name="shifted"), delay(m, rest, name="rest")
-            shift = delay(m, shift, name="shift")
-        value, rest = _shift_top_bit(m, value, rest, shift)
+            if stages_left:
+                value, rest, beyond, shift = (
+                    delay(m, each, name="shifted") for each in (value, rest, beyond, shift)
+                )
 
-        bits = {"negative": value[-1], "odd": value[1], "half": value[0], "rest": rest}
-        up = pick(self.mode, [rounds_up(rounding, **bits) for rounding in self._roundings])
+        flags = {"negative": value[-1], "odd": value[1], "half": value[0], "rest": rest}
+        ups = {rounding: rounds_up(rounding, **flags) for rounding in self._roundings}
+        up = pick(self.mode, [ups[rounding] for rounding in self._roundings])
         floor = delay(m, value[1:].as_signed(), name="floor")
-        # No carry out is lost: a value that rounds up was shifted, which left room.
-        rounded = (floor + delay(m, up, name="up"))[: len(floor)].as_signed()
-        rounded = delay(m, rounded, name="rounded")
-
-        above = delay(m, ~(rounded + self.not_high)[-1], name="above")
-        below = delay(m, (rounded + self.not_low)[-1], name="below")
-        within = delay(m, rounded, name="within")
-        clipped = Mux(above, ~self.not_high, Mux(below, ~self.not_low, within))
-        return delay(m, clipped, name="clipped")
+        rounded = delay(
+            m, (floor + delay(m, up, name="up"))[: len(floor) + 1].as_signed(), name="rounded"
+        )
+        beyond = delay(m, Cat(beyond & ~value[-1], beyond & value[-1]), 2, name="beyond")
+        return clipped(m, rounded, self.not_low, self.not_high, beyond)
 
 
-def _shift_top_bit(m: Module, value: Value, rest: Value, shift: Value) -> tuple[Value, Value]:
+def clipped(
+    m: Module, value: Value, not_low: Value, not_high: Value, beyond: Value = _WITHIN
+) -> Value:
+    """In two cycles. The bits of `beyond` say that the true value is far above and far below."""
+    above = delay(m, beyond[0] | ~beyond[1] & ~(value + not_high)[-1], name="above")
+    below = delay(m, beyond[1] | (value + not_low)[-1], name="below")
+    within = delay(m, value, name="within")
+    return delay(m, Mux(above, ~not_high, Mux(below, ~not_low, within)), name="clipped")
+
+
+def _shift_top_bit(
+    m: Module, value: Value, rest: Value, beyond: Value, shift: Value, bits: int
+) -> tuple[Value, Value, Value]:
+    """Only the bits that can still reach the low `bits` are kept; the others tell an overflow."""
     distance, wanted = 1 << (len(shift) - 1), shift[-1]
     shifted = wire(m, Mux(wanted, value.shift_right(distance), value), name="shifting")
-    return shifted, rest | (wanted & value[:distance].any())
+    if len(dropped := value[:-1][bits + distance - 2 :]):
+        beyond |= ~wanted & Mux(value[-1], ~dropped.all(), dropped.any())
+        shifted = Cat(shifted[: bits + distance - 2], value[-1]).as_signed()
+    return shifted, rest | (wanted & value[:distance].any()), beyond

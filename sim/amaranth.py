@@ -61,7 +61,7 @@ class AmaranthPort:
             self._recording.enter_context(self._simulator.write_vcd(str(vcd)))
 
     async def _serve(self, ctx: Any) -> None:
-        await ctx.tick().repeat(2)
+        await ctx.tick().repeat(harness.SETTLE_CYCLES)
         while True:
             if self._job:
                 await self._job(ctx)
@@ -72,6 +72,9 @@ class AmaranthPort:
         self._job = job
         while self._job:
             self._simulator.advance()
+
+    def follow(self, plan: Plan) -> None:
+        self._plan = plan
 
     def stream(
         self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int

@@ -63,10 +63,16 @@ class CompiledPort:
         library.engine_idle.argtypes = [c_void_p, c_uint64]
         library.engine_stream.argtypes = [c_void_p, ctypes.POINTER(_Run), c_uint64]
         library.engine_access.argtypes = [c_void_p, c_bool, c_uint64, c_void_p, c_uint64, c_uint64]
-        self._result_shape = plan.result.beats, plan.result.beat_bytes
-        self._rest_cycles = plan.rest_cycles
         self._handle = library.engine_open(bytes(vcd) if vcd else None)
         self._flash = FlashChip(library, self._handle) if plan.streams_from_flash else None
+        self._plan: Plan | None = None
+        self.follow(plan)
+
+    def follow(self, plan: Plan) -> None:
+        if plan is self._plan:
+            return
+        self._plan, self._rest_cycles = plan, plan.rest_cycles
+        self._result_shape = plan.result.beats, plan.result.beat_bytes
         if self._flash:
             self._flash.fill(FLASH_OFFSET, flash_bytes(plan.flash_words()))
 

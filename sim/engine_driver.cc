@@ -31,8 +31,8 @@ static bool stalls(Run &run, uint64_t chance) {
 
 EXPORT Bench *engine_open(const char *vcd_path) {
   Bench *sim = new Bench(vcd_path);
-  for (bool reset : {true, false, false}) {
-    sim->top.p_rst.set(reset);
+  for (int cycle = 0; cycle < 8; cycle++) { // until it takes samples
+    sim->top.p_rst.set(cycle == 0);
     sim->begin_cycle();
     sim->end_cycle();
   }

@@ -16,6 +16,7 @@ PROBE_SAMPLES = 3 * _MOST_PROBES
 """About the most samples that a verification runs besides the user's."""
 # Cycles of probes per pass, such that each back end spends a few seconds on them.
 _BUDGETS = {"sim": 200_000, "board": 200_000, "netlist": 10_000, "virtual": 2_000, "amaranth": 500}
+_LONG_CYCLES = 20_000  # a sample this long meets its lanes with many values by itself
 _READ_CYCLES = 64  # of the budget, per word read back
 _STALLS = {"a slow source": Stalls(0.6, 0.1, seed=1), "a slow sink": Stalls(0.05, 0.9, seed=2)}
 
@@ -59,7 +60,10 @@ def probe_budget(on: str) -> int:
 
 def _probe_count(chip: Chip, budget_cycles: int) -> int:
     # Odd, so that an engine which pairs samples meets a lone one at the end.
-    return int(np.clip(budget_cycles // max(1, chip.plan.cycles_per_sample), 5, _MOST_PROBES)) | 1
+    cycles = max(1, chip.plan.cycles_per_sample)
+    return (
+        int(np.clip(budget_cycles // cycles, 3 if cycles > _LONG_CYCLES else 5, _MOST_PROBES)) | 1
+    )
 
 
 def verify_chip(
@@ -103,7 +107,7 @@ def verify_chip(
     check("extreme and random inputs", probes, probe_flags, None)
     check("a lone sample", probes[-1:], probe_flags[-1:], None)
     for stimulus, stalls in _STALLS.items():
-        probes, probe_flags = plan.model.probes(rng, count // 2 + 2)
+        probes, probe_flags = plan.model.probes(rng, count // 2 + 1 + (count > 3))
         if codes is not None:
             some = rng.integers(len(codes), size=min(len(codes), count // 2))
             some_flags = np.zeros(len(some), np.int64) if flags is None else flags[some]

@@ -8,6 +8,8 @@ from neurogate.frontend.data.datasets import Dataset
 from neurogate.frontend.learning.fresh import supervised_learner, unsupervised_learner
 from neurogate.golden.learning_rules import Rule, rate_code
 from neurogate.plan.choose import make_plan
+from neurogate.plan.folded.datapath import Home
+from neurogate.plan.folded.learning_plan import LearningPlan
 from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 
@@ -38,5 +40,6 @@ def random_learner(rule, sizes, kinds, *, seed=0, rate=0.3):
 
 
 def learning_plan(learner, *, width, bulk=False):
-    own = make_plan(learner, PORTABLE, Constraints(lanes=1)).settings
-    return make_plan(learner, PORTABLE, Constraints(settings=(width, *own[1:-1], bulk)))
+    own = make_plan(learner, PORTABLE, Constraints(lanes=1)).datapath
+    datapath = replace(own, width=width, home=Home.SPRAM if bulk else Home.BLOCK_RAM)
+    return LearningPlan.for_learner(learner, PORTABLE, datapath)

@@ -1,5 +1,6 @@
 """Random designs for tests."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from neurogate.golden.nodes import Sum, saturating_ends
 from neurogate.golden.rounding import Rounding
 from neurogate.golden.tables import Table
 from neurogate.plan.choose import make_plan
+from neurogate.plan.folded.network_plan import FoldedPlan
 from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 
@@ -80,6 +82,8 @@ def random_network(
     return Graph(coding, tuple(layers), Coding.uniform(source, sizes[-1]), labels=labels)
 
 
-def folded_plan(network, width, slots=1):
-    own = make_plan(network, PORTABLE, Constraints("folded", lanes=1)).settings
-    return make_plan(network, PORTABLE, Constraints("folded", settings=(width, slots, *own[2:])))
+def folded_plan(network, width, slots=1, **choices):
+    """A wired program with the network's own widths."""
+    own = make_plan(network, PORTABLE, Constraints("folded", lanes=1)).datapath
+    choices.setdefault("beat_codes", choices.get("outputs", 1))
+    return FoldedPlan.of(network, PORTABLE, replace(own, width=width, slots=slots, **choices))

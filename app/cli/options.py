@@ -65,6 +65,7 @@ lanes = click.option(
     "--lanes", type=values.lanes, metavar="N|max", help="Multipliers that work side by side."
 )
 mhz = real("--mhz", help="The clock to pipeline an unrolled design for; 0 for no pipelining.")
+general = flag("--general", help="An engine that runs any design that fits the board's memory.")
 
 
 def hardware(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -50,7 +50,7 @@ def build_page(
     return template.render(
         board=board,
         build=result,
-        layers=plan.model.describe(),
+        layers=list(map(in_percent, plan.describe_layers())),
         quality={
             key: value
             for key, value in in_percent(report).items()
@@ -58,7 +58,7 @@ def build_page(
         },
         errors=errors,
         tolerance=report.get("tolerance"),
-        summary=plan.summary(),
+        summary=in_percent(plan.summary()),
         resources=resources,
         routed=routed,
         path=_stages(routed.paths[0]),

@@ -15,6 +15,7 @@ _SHARES = (
     "largest_error",
     "error_without_runtime_noise",
     "flipped",
+    "lanes_busy",
 )
 
 

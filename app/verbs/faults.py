@@ -1,6 +1,5 @@
 """How well a design survives dead neurons, cut connections and flipped weight bits."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Unpack
@@ -9,7 +8,7 @@ import numpy as np
 
 from neurogate import plots
 from neurogate.common import progress
-from neurogate.common.errors import CheckFailed, InputError
+from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
 from neurogate.common.files import PathLike
 from neurogate.frontend.data.datasets import Dataset, read_samples
 from neurogate.frontend.data.sources import Data
@@ -24,13 +23,10 @@ from neurogate.frontend.faults.memory import MemorySubject
 from neurogate.frontend.faults.network import NetworkSubject, hidden_layers
 from neurogate.frontend.faults.subject import Fault, Neuron, Subject
 from neurogate.frontend.hopfield.patterns import read_probes
-from neurogate.golden.design import Model
+from neurogate.golden.design import Flag, Model
 from neurogate.golden.graph import Graph
 from neurogate.golden.hopfield import Hopfield
 from neurogate.golden.learner import network_of
-from neurogate.plan.choose import SMALL_CELLS
-from neurogate.plan.target import PORTABLE
-from neurogate.plan.unrolled.estimate import rough_cells
 from neurogate.verbs.guard import guarded
 from neurogate.verbs.hardware import Hardware, read_options
 from neurogate.verbs.record import DesignRecord
@@ -163,24 +159,25 @@ def _replay(subject: Subject, damaged: Iterable[Model], on: str, hardware: Hardw
 
     board, constraints = read_options(**hardware)
     models = list(damaged)
-    graph = subject.model
-    unrolled = graph if isinstance(graph, Graph) and not graph.is_dense_chain else None
-    if unrolled and (cells := rough_cells(unrolled, PORTABLE.fabric)) > SMALL_CELLS:
-        logging.getLogger("neurogate").warning(
-            f"no fault is replayed in hardware: each would build about {cells:,} cells anew"
-        )
-        return 0
     constraints = replace(constraints, engine=constraints.engine or subject.model.engines[0])
     sound = plan_for(subject.model, board, constraints)
     codes = subject.codes[:: max(1, len(subject.codes) // _REPLAYED_SAMPLES)][:_REPLAYED_SAMPLES]
+    afresh = (
+        (np.arange(len(codes)) == 0) * np.int64(Flag.RESET)
+        if isinstance(subject.model, Graph)
+        else None
+    )
     chip = simulate(sound, on, board, samples=len(models) * len(codes))
     with chip, progress.task("Replaying", len(models)) as advance:
         for model in models:
-            plan = plan_for(model, board, replace(constraints, settings=sound.settings or None))
+            try:
+                plan = plan_for(model, board, replace(constraints, settings=sound.settings or None))
+            except DoesNotFit:  # the damage has made a number wider
+                plan = plan_for(model, board, constraints)
             if plan.hardware_id == sound.hardware_id:
                 loaded = Chip(plan, chip.port)
                 loaded.load()
-                got = loaded.compute(codes).codes
+                got = loaded.compute(codes, afresh).codes
             else:  # the weights are part of the logic
                 with simulate(plan, on, board, samples=len(codes)) as rebuilt:
                     got = rebuilt.compute(codes).codes

@@ -15,13 +15,20 @@ class Hardware(TypedDict, total=False):
     engine: str | None
     lanes: int | Literal["max"] | None
     mhz: float | None
+    general: bool
+    """An engine with every operation and all of the board's memory."""
 
 
 def read_options(**hardware: Unpack[Hardware]) -> tuple[Board | None, Constraints]:
     if unknown := hardware.keys() - Hardware.__optional_keys__:
         raise TypeError(f"there is no option '{min(unknown)}'")
     name = hardware.get("board")
-    constraints = Constraints(hardware.get("engine"), hardware.get("lanes"), hardware.get("mhz"))
+    constraints = Constraints(
+        hardware.get("engine"),
+        hardware.get("lanes"),
+        hardware.get("mhz"),
+        bool(hardware.get("general")),
+    )
     return None if name is None else find_board(name), constraints
 
 

@@ -7,7 +7,7 @@ from neurogate.boards.board import BOARDS
 from neurogate.common.errors import DoesNotFit
 from neurogate.common.files import PathLike
 from neurogate.golden.design import Model
-from neurogate.plan.choose import choose_engine, make_plan
+from neurogate.plan.choose import explained_plan
 from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE, Target
 from neurogate.verbs.guard import guarded
@@ -32,7 +32,8 @@ def info(
     facts["report"] = design.report
     facts |= _fit(model, board.target if board else PORTABLE, constraints)
     if board is None:
-        facts["boards"] = [_fit(model, each.target, constraints) for each in BOARDS.values()]
+        fits = (_fit(model, each.target, constraints) for each in BOARDS.values())
+        facts["boards"] = [{key: fit[key] for key in fit if key != "layers"} for fit in fits]
     if draw:
         from neurogate.reports import drawing
 
@@ -42,15 +43,15 @@ def info(
 
 def _fit(model: Model, target: Target, constraints: Constraints) -> dict[str, Any]:
     try:
-        engine, reason = choose_engine(model, target, constraints)
-        plan = make_plan(model, target, constraints)
+        plan, reason = explained_plan(model, target, constraints)
     except DoesNotFit as error:
         return {"board": target.name, "fits": False, "problem": str(error)}
     return {
         "board": target.name,
         "fits": True,
-        "engine": engine,
+        "engine": plan.engine,
         "engine_reason": reason,
+        "layers": plan.describe_layers(),
         **plan.summary(),
         "cycles_per_sample": plan.cycles_per_sample,
         "latency_cycles": plan.latency_cycles,

@@ -59,6 +59,7 @@ class Interpreter(wiring.Component):
 
     i: Any
     samples: stream.Interface
+    last_beat: Signal
     bus: Bus
     words: stream.Interface
 
@@ -69,6 +70,7 @@ class Interpreter(wiring.Component):
             {
                 "i": In(TAKE),
                 "samples": Out(stream.Signature(beat)),
+                "last_beat": In(1),
                 "bus": Out(bus_signature(plan.address_bits)),
                 "words": Out(stream.Signature(WORD_BITS)),
             }
@@ -98,9 +100,12 @@ class Interpreter(wiring.Component):
         sample_byte = pulse(m, at_sample & take, name="sample_byte")
         _, last_byte = count(m, layout.beat_bytes, sample_byte, name="byte_index")
         beat = pulse(m, sample_byte & last_byte, name="beat")
-        _, last_beat = count(m, layout.beats, beat, name="beat_index")
+        if self._plan.counts_beats:
+            ended = self.samples.valid & self.samples.ready & self.last_beat
+        else:
+            ended = beat & count(m, layout.beats, beat, name="beat_index")[1]
         flag(m, self.samples.valid, set=beat, clear=self.samples.ready)
-        flag(m, at_sample, set=decode & _has(op, Op.SAMPLE), clear=beat & last_beat)
+        flag(m, at_sample, set=decode & _has(op, Op.SAMPLE), clear=ended)
 
         writes = _has(op, Op.WRITE)
         start = Signal()
@@ -112,7 +117,7 @@ class Interpreter(wiring.Component):
         flag(m, at_low, set=next_word & writes, clear=take)
         m.d.sync += start.eq(next_word & ~writes | at_high & take)
         flag(m, accessing, set=start, clear=pulse(m, done & (last_word | writes), name="release"))
-        flag(m, at_op, set=beat & last_beat | done & last_word, clear=take)
+        flag(m, at_op, set=ended | done & last_word, clear=take)
         return m
 
     def _access(self, m: Module, start: Signal, op: Signal, at_header: Signal) -> tuple[Any, Any]:

@@ -38,6 +38,9 @@ class LinkPort:
         self.plan, self.session, self.tag = plan, session, tag
         self._queued = b""
 
+    def follow(self, plan: Plan) -> None:
+        self.plan = plan
+
     def stream(
         self, beats: Bytes, flags: Bytes, stalls: Stalls, patience: int
     ) -> tuple[Bytes, None]:
@@ -122,8 +125,8 @@ def loaded_chip(plan: Plan, session: Session, identity: Identity) -> Chip:
     return chip
 
 
-def another_design(session: Session, identity: Identity) -> LinkError:
+def another_design(session: Session, identity: Identity, cause: str = "") -> LinkError:
     return LinkError(
         f"the board on {session.wire.name} holds another design ({identity.engine} engine, built "
-        f"for {identity.target}); program it with `neurogate build --program`"
+        f"for {identity.target}){cause}; program it with `neurogate build --program`"
     )

@@ -13,7 +13,7 @@ from neurogate.common.errors import InputError
 from neurogate.plan.choose import ENGINES
 from neurogate.plan.layout import WORD_BITS, Bytes, Words
 from neurogate.plan.memory import RamShape
-from neurogate.plan.plan import IDENTITY_BYTES, MAX_SETTINGS, Plan, digest
+from neurogate.plan.plan import IDENTITY_BYTES, Plan, digest
 
 STEP_BITS = 16
 MIN_CLOCKS_PER_BIT = 4
@@ -29,7 +29,7 @@ SEQUENCES = 64
 REQUEST_HEADER, REQUEST_PAYLOAD = 2, 256
 REPLY_HEADER, REPLY_PAYLOAD = 3, 128
 
-PAGE_WORDS = 64
+PAGE_WORDS = 128
 TAG_WORDS = IDENTITY_BYTES // 2
 VOID = bytes(IDENTITY_BYTES)
 """The tag of contents that nobody vouches for."""
@@ -150,7 +150,8 @@ def contents_tag(plan: Plan) -> bytes:
 _MAGIC = b"NGL1"
 _NAME_BYTES = 32
 _ID = f"{IDENTITY_BYTES}s"
-_PAGE = struct.Struct(f"<{_ID}4s{_ID}BB{MAX_SETTINGS}H{_NAME_BYTES}s{_ID}")
+_FIRST_SETTINGS, _MORE_SETTINGS = 12, 72
+_PAGE = struct.Struct(f"<{_ID}4s{_ID}BB{_FIRST_SETTINGS}H{_NAME_BYTES}s{_ID}{_MORE_SETTINGS}H")
 IDENTITY_WORDS = _PAGE.size // 2
 
 
@@ -174,15 +175,18 @@ class Identity:
         )
 
     def words(self) -> list[int]:
-        settings = self.settings + (0,) * (MAX_SETTINGS - len(self.settings))
+        settings = self.settings + (0,) * (_FIRST_SETTINGS + _MORE_SETTINGS - len(self.settings))
         head = self.tag, _MAGIC, self.hardware_id, ENGINES.index(self.engine), len(self.settings)
-        page = _PAGE.pack(*head, *settings, self.target.encode(), self.flash_id)
+        first, more = settings[:_FIRST_SETTINGS], settings[_FIRST_SETTINGS:]
+        page = _PAGE.pack(*head, *first, self.target.encode(), self.flash_id, *more)
         return np.frombuffer(page, "<u2").tolist()
 
     @classmethod
     def parse(cls, page: bytes) -> Self | None:
         """None if another release wrote the page in a way that this one does not know."""
-        tag, magic, hardware_id, engine, count, *settings, name, flash_id = _PAGE.unpack(page)
+        tag, magic, hardware_id, engine, count, *rest = _PAGE.unpack(page)
+        name, flash_id, *more = rest[_FIRST_SETTINGS:]
+        settings = rest[:_FIRST_SETTINGS] + more
         if magic != _MAGIC or engine >= len(ENGINES):
             return None
         target = name.rstrip(b"\0").decode(errors="replace")

@@ -1,263 +1,281 @@
-"""All that the folded engine's logic depends on.
-
-Each cycle the engine reads one chunk of a neuron's weights and the matching chunk of an input
-vector, and adds their products to the neuron's sum. A sweep does so for all rows of one matrix,
-and a pass is the sweeps that one sample needs. With two slots, two samples share each weight read.
-"""
+"""All that the folded engine's logic depends on: its memories' shapes and its pipeline's depths."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
-from itertools import accumulate, pairwise
 
-from neurogate.golden.formats import MAX_BITS, Format
-from neurogate.golden.rounding import Rounding
-from neurogate.golden.sums import sum_format
-from neurogate.golden.tables import Table
-from neurogate.plan import latency
-from neurogate.plan.layout import Field, ceil_div, index_bits
+from neurogate.golden.formats import MAX_BITS, MAX_SUM_BITS, Format
+from neurogate.plan import flash, latency
+from neurogate.plan.folded.datapath import Datapath, Home, Products
+from neurogate.plan.folded.instructions import (
+    INSTRUCTION_KINDS,
+    LOADABLE,
+    TAP_KINDS,
+    Instruction,
+    Kind,
+)
+from neurogate.plan.folded.sizes import Sizes
+from neurogate.plan.layout import WORD_BITS, Field, ceil_div, index_bits
 from neurogate.plan.memory import RAM_LATENCY, RamShape
 
-MIN_GAP = 4
-"""Idle cycles between sweeps, in which the counters and each stage's settings change over."""
-
-
-@dataclass(frozen=True)
-class Vector:
-    """Chunk `c` is in row `2 * (base + c) + side` of a slot's vector memory."""
-
-    base: int
-    side: int | None
-    """None for the sample, whose two sides take turns between loading and being read."""
-
-
-SAMPLE = Vector(0, None)
-
-
-class Action(StrEnum):
-    FORWARD = "forward"
-    BACKWARD = "backward"
-    """Sums of steps, through a second, transposed copy of a layer's weights."""
-    DECAY = "decay"
-    """Each weight gains its neuron's decay times itself."""
-    GROW = "grow"
-    """Each weight gains its neuron's step times its input."""
-    DEFLATE = "deflate"
-    """Each weight gains its neuron's step times what the rows up to its own leave of its input."""
-    MIRROR = "mirror"
-    """`GROW` for the transposed copy."""
-
-    @property
-    def updates(self) -> bool:
-        return self not in (Action.FORWARD, Action.BACKWARD)
-
-
-@dataclass(frozen=True)
-class Sweep:
-    layer: int
-    rows: int
-    chunks: int
-    weight_row: int
-    neuron_row: int
-    source: Vector
-    sink: Vector | None
-    """Where each row's value goes as an input of later sweeps."""
-    gap: int
-    """Idle cycles before the sweep, until what it reads has been written."""
-    answers: bool = False
-    """Its values are the sample's result."""
-    interval: int = 1
-    """Cycles per chunk."""
-    action: Action = Action.FORWARD
-    scalar_row: int = 0
-    """In learning, the first row's place in the memories of outputs and steps."""
-    columns: int = 0
-    """The length of a row, without the padding."""
-
-    @property
-    def cycles(self) -> int:
-        return self.rows * self.chunks * self.interval
-
-
-@dataclass(frozen=True)
-class Sizing:
-    """The planner's choices, which a board reports so that the host can plan for it again."""
-
-    width: int
-    """Weights in a chunk."""
-    slots: int
-    weight_bits: int
-    data_bits: int
-    bias_bits: int
-    result_bits: int
-    bulk: bool
+OUTPUTS_PER_COPY = 4
+"""Accumulators that one register of values reaches."""
+CACHES = ("taps", "weights", "neurons")
+WIRED_FETCH_CYCLES = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    sizing: Sizing
-    sizes: tuple[int, ...]
-    """Inputs, then each layer's neurons."""
-    signed_input: bool
-    roundings: tuple[Rounding, ...]
-    tables: tuple[Table, ...]
-    table_of: tuple[int | None, ...]
-    """Each layer's place in `tables`."""
-    gains: bool
-    threshold: int | None
-    """None if there is no winner to pick; it matters only to a lone output."""
+    datapath: Datapath
+    sizes: Sizes
+    program: tuple[Instruction, ...] = ()
+    """Only if it is wired, and then without what can be loaded."""
+    sample_beats: int = 0
+    result_beats: int = 0
+    """Likewise. A stored program says how long its sample is."""
 
     @property
-    def lanes(self) -> int:
-        return self.sizing.width * self.sizing.slots
+    def learned(self) -> tuple[str, ...]:
+        """The memories that the engine itself writes to."""
+        return ()
 
-    def chunks(self, size: int) -> int:
-        return ceil_div(size, self.sizing.width)
+    @property
+    def limit_rows(self) -> int:
+        return len({each.limits_row for each in self.program})
+
+    @property
+    def input_beats(self) -> int:
+        return self.sample_beats
+
+    @property
+    def sample_rows(self) -> int:
+        return ceil_div(self.input_beats * self.datapath.beat_codes, self.datapath.row_values)
 
     @cached_property
-    def program(self) -> tuple[Sweep, ...]:
-        """The sweeps of a pass."""
-        return self.forward_sweeps()
+    def instruction_fields(self) -> dict[str, Field]:
+        return _fields(INSTRUCTION_KINDS, self.sizes.instruction_bits)
 
-    def forward_sweeps(self) -> tuple[Sweep, ...]:
-        sweeps, weight_row = [], 0
-        neuron_rows = list(accumulate(self.sizes[1:], initial=0))
-        for layer, (fan_in, rows) in enumerate(pairwise(self.sizes)):
-            chunks, last = self.chunks(fan_in), layer == len(self.sizes) - 2
-            sweep = Sweep(
-                layer=layer,
-                rows=rows,
-                chunks=chunks,
-                weight_row=weight_row,
-                neuron_row=neuron_rows[layer],
-                source=self.inputs_of(layer),
-                sink=None if last else self.inputs_of(layer + 1),
-                gap=self.gap_until(self.write_offset, chunks) if layer else MIN_GAP,
-                answers=last,
-                scalar_row=neuron_rows[layer],
-                columns=fan_in,
-            )
-            sweeps.append(sweep)
-            weight_row += rows * chunks
-        return tuple(sweeps)
+    @cached_property
+    def tap_fields(self) -> dict[str, Field]:
+        return _fields(dict.fromkeys(TAP_KINDS, Kind.PLAIN), self.sizes.tap_bits)
 
-    def inputs_of(self, layer: int) -> Vector:
-        return Vector(self.chunks(self.sizes[0]), layer % 2) if layer else SAMPLE
-
-    @staticmethod
-    def gap_until(offset: int, chunks: int) -> int:
-        """Only a row's last chunk needs the value written `offset` after the sweep before."""
-        return max(MIN_GAP, offset - chunks + 1)
-
-    def table_choice(self, sweep: Sweep) -> int:
-        """0 if the sweep's values pass no table, else one more than its place in `tables`."""
-        place = self.table_of[sweep.layer]
-        return 0 if place is None else place + 1
+    @cached_property
+    def instruction_words(self) -> int:
+        return ceil_div(sum(each.bits for each in self.instruction_fields.values()), WORD_BITS)
 
     @property
-    def fan_in(self) -> int:
-        """The most terms in any sum."""
-        return max(self.sizes[:-1])
-
-    @property
-    def sum_bits(self) -> int:
-        sizing = self.sizing
-        formats = Format(sizing.data_bits), Format(sizing.weight_bits), Format(sizing.bias_bits)
-        return sum_format(self.fan_in, *formats).bits
+    def grain(self) -> int:
+        """The low bits of a value's address that are always zero."""
+        return index_bits(self.datapath.row_span) - self.sizes.select_bits
 
     @property
     def scaled_bits(self) -> int:
-        """The width of a sum times its gain."""
-        return self.sum_bits + MAX_BITS * self.gains
+        """Of a sum times its gain."""
+        return min(self.sizes.total_bits + self.sizes.gain_bits, MAX_SUM_BITS)
 
     @property
-    def shift_bits(self) -> int:
-        # Every shift past the sum's width gives the same result as one just past it.
-        return index_bits(self.scaled_bits + 2)
+    def gain_digits(self) -> int:
+        return self.sizes.gain_bits and self.sizes.gain_bits // 2 + 1
 
     @property
-    def limit_bits(self) -> int:
-        """The width of a narrowed value."""
-        tables = [table.input.signed_bits for table in self.tables]
-        return max(self.sizing.result_bits, self.sizing.data_bits + 1, *tables)
-
-    # Offsets count the cycles from the one in which a row's last chunk is issued.
-
-    @property
-    def operand_offset(self) -> int:
-        return RAM_LATENCY
-
-    @property
-    def sum_offset(self) -> int:
-        return self.operand_offset + latency.neuron_latency(self.sizing.width)
-
-    @property
-    def narrowed_offset(self) -> int:
-        scaling = latency.MULTIPLIER_LATENCY * self.gains
-        return self.sum_offset + scaling + latency.variable_narrow_latency(self.shift_bits)
-
-    @property
-    def value_offset(self) -> int:
-        """When a row's value is ready: after the slowest table and the choice between them."""
-        tables = max((latency.table_latency(table) + 1 for table in self.tables), default=0)
-        return self.narrowed_offset + tables
-
-    @property
-    def write_offset(self) -> int:
-        """When a row's value goes to its sink."""
-        return self.value_offset
-
-    @property
-    def answer_offset(self) -> int:
-        """When the last beat of a result enters the queue."""
-        return self.value_offset + (latency.WINNER_LATENCY + 1) * self.classifies
-
-    @property
-    def classifies(self) -> bool:
-        return self.threshold is not None
-
-    @property
-    def sample_beats(self) -> int:
-        return self.sizes[0]
-
-    @property
-    def result_beats(self) -> int:
-        return self.sizes[-1] + self.classifies
-
-    @property
-    def weight_fields(self) -> tuple[Field, ...]:
-        return (Field("weights", Format(self.sizing.weight_bits), self.sizing.width),)
-
-    @property
-    def neuron_fields(self) -> tuple[Field, ...]:
-        fields = (
-            Field("bias", Format(self.sizing.bias_bits)),
-            Field("shift", Format(self.shift_bits, signed=False)),
-            Field("gain", Format(MAX_BITS, signed=False)),
+    def dsp_gains(self) -> bool:
+        return bool(
+            self.datapath.dsp_gains
+            and self.sizes.gain_bits
+            and self.sizes.total_bits < 2 * MAX_BITS
         )
-        return fields[: 2 + self.gains]
 
     @property
-    def layer_fields(self) -> tuple[Field, ...]:
-        limit = Format(self.limit_bits)
-        return Field("low", limit), Field("high", limit), Field("recentre", Format(1, False))
+    def gain_latency(self) -> int:
+        if self.dsp_gains:
+            return latency.MULTIPLIER_LATENCY + 2
+        return latency.gain_latency(self.sizes.total_bits, self.gain_digits)
 
     @property
-    def weight_ram(self) -> RamShape:
-        depth = max(sweep.weight_row + sweep.rows * sweep.chunks for sweep in self.program)
-        return RamShape(depth, self.sizing.width * self.sizing.weight_bits, bulk=self.sizing.bulk)
+    def multipliers(self) -> tuple[int, int, int]:
+        """Of one slot: their count, and their operands' bits."""
+        datapath = self.datapath
+        if datapath.products == Products.WINOGRAD:
+            bits = max(datapath.weight_bits, datapath.data_bits) + 1
+            return datapath.width // 2 * (datapath.outputs + 1), bits, bits
+        count = datapath.width * datapath.outputs * (datapath.products != Products.XNOR)
+        return count, datapath.weight_bits, datapath.data_bits
+
+    @cached_property
+    def fields(self) -> dict[str, tuple[Field, ...]]:
+        """Of a row of each memory that holds part of a design."""
+        datapath, sizes = self.datapath, self.sizes
+        neuron = (
+            ("bias", sizes.bias_bits, True),
+            ("shift", sizes.shift_bits, False),
+            (
+                "gain",
+                MAX_BITS if self.dsp_gains else sizes.gain_bits and sizes.gain_bits + 1,
+                False,
+            ),
+            ("skips", sizes.skip_bits, False),
+        )
+        entry = ("value", sizes.table_value_bits), ("slope", sizes.table_slope_bits)
+        limit = Format(sizes.limit_bits)
+        return {
+            "taps": tuple(self.tap_fields.values()),
+            "weights": (
+                Field("weights", Format(datapath.weight_bits), datapath.width * datapath.outputs),
+            ),
+            "neurons": tuple(
+                Field(name, Format(bits, signed), datapath.requantisers)
+                for name, bits, signed in neuron
+                if bits
+            ),
+            "tables": tuple(Field(name, Format(bits)) for name, bits in entry if bits),
+            "layers": tuple(map(Field, LOADABLE, (limit, limit, Format(1, signed=False)))),
+            "program": (Field("word", Format(WORD_BITS, signed=False)),),
+            "stream": (Field("word", Format(datapath.stream_bits, signed=False)),),
+        }
+
+    @cached_property
+    def rams(self) -> dict[str, RamShape]:
+        """Those of `fields` that this engine has in RAM. A cache is written a word at a time."""
+        datapath, sizes = self.datapath, self.sizes
+        depths = {
+            "taps": sizes.tap_rows,
+            "weights": sizes.weight_rows,
+            "neurons": sizes.neuron_rows,
+            "tables": sizes.table_count << sizes.table_index_bits,
+            "program": sizes.program_rows,
+            "stream": sizes.stream_rows * (datapath.home == Home.CACHED_SPRAM),
+        }
+        rams = {}
+        for name, depth in depths.items():
+            width = sum(each.bits for each in self.fields[name])
+            if not (depth and width):
+                continue
+            if datapath.cached and name in CACHES:
+                count = ceil_div(width, WORD_BITS)
+                written = min(count, datapath.stream_bits // WORD_BITS)
+                rams[name] = RamShape(depth, WORD_BITS, count, written_lanes=written)
+            else:
+                bulk = name == "stream" or (name == "weights" and datapath.home == Home.SPRAM)
+                rams[name] = RamShape(depth, width, bulk=bulk, steady=name not in self.learned)
+        return rams
+
+    def row_words(self, name: str) -> int:
+        """The words of the stream that fill a row of a cache."""
+        return ceil_div(sum(each.bits for each in self.fields[name]), self.datapath.stream_bits)
 
     @property
-    def neuron_ram(self) -> RamShape:
-        depth = max(sweep.neuron_row + sweep.rows for sweep in self.program)
-        return RamShape(depth, sum(field.bits for field in self.neuron_fields))
-
-    @property
-    def vector_ram(self) -> RamShape:
-        depth = 2 * max(sweep.source.base + sweep.chunks for sweep in self.program)
-        return RamShape(depth, self.sizing.data_bits, self.sizing.width)
+    def value_ram(self) -> RamShape:
+        datapath = self.datapath
+        return RamShape(
+            self.sizes.value_rows,
+            datapath.outputs * datapath.data_bits,
+            datapath.row_values // datapath.outputs,
+            bulk=datapath.bulk_values,
+            written_lanes=datapath.beat_codes // datapath.outputs,
+        )
 
     @property
     def queue_ram(self) -> RamShape:
-        """Two results per slot, and never quite full."""
-        return RamShape(1 << index_bits(2 * self.result_beats + 1), self.sizing.result_bits)
+        return RamShape(self.sizes.queue_rows, self.sizes.result_bits)
+
+    # A depth counts the cycles from the one in which the sequencer issues a group's last tap.
+
+    @property
+    def read_depth(self) -> int:
+        """The value memory takes the tap's address."""
+        return 1 + (self.datapath.splits > 1) if self.datapath.wired else 2 + RAM_LATENCY
+
+    @property
+    def spreads(self) -> bool:
+        return self.datapath.outputs > OUTPUTS_PER_COPY
+
+    @property
+    def operand_depth(self) -> int:
+        """Values and weights reach the lanes."""
+        selecting = ceil_div(self.sizes.select_bits, 2)
+        return (
+            self.read_depth
+            + RAM_LATENCY
+            + selecting
+            + self.spreads
+            + ("diagonal" in self.tap_fields)
+        )
+
+    @property
+    def weight_depth(self) -> int:
+        """The weight memory takes its address."""
+        return self.operand_depth - RAM_LATENCY - (self.datapath.splits > 1)
+
+    @property
+    def sum_depth(self) -> int:
+        """The accumulators hold the sums."""
+        datapath, adding = self.datapath, latency.tree_latency(self.datapath.width)
+        if datapath.products == Products.XNOR:
+            return self.operand_depth + adding + 2
+        # Winograd's trees are a level lower, and have an adder before and behind.
+        adding += datapath.products == Products.WINOGRAD
+        return self.operand_depth + latency.MULTIPLIER_LATENCY + adding + 1
+
+    @property
+    def bias_depth(self) -> int:
+        """The first of them meets its bias."""
+        return (
+            self.sum_depth + (self.datapath.drain_cycles > 1) + ("lift" in self.instruction_fields)
+        )
+
+    @cached_property
+    def narrowed_depth(self) -> int:
+        return (
+            self.bias_depth
+            + 1
+            + self.gain_latency
+            + latency.variable_narrow_latency(self.sizes.shift_bits)
+        )
+
+    @property
+    def value_depth(self) -> int:
+        """It has passed its table."""
+        sizes = self.sizes
+        looking_up = RAM_LATENCY + 1 if sizes.table_count else 0
+        if sizes.table_fraction_bits:
+            looking_up += 3 + latency.interpolation_latency(sizes.table_fraction_bits)
+        return self.narrowed_depth + looking_up
+
+    @property
+    def write_depth(self) -> int:
+        """The value memory takes the group's values, unless it must wait for its port."""
+        cycles = self.datapath.drain_cycles
+        gathering = ("digit" in self.instruction_fields) + cycles * (cycles > 1)
+        return self.value_depth + gathering + self.datapath.bulk_values
+
+    @property
+    def score_depth(self) -> int:
+        """The group's first value enters the result queue."""
+        return self.value_depth + latency.WINNER_LATENCY * bool(self.sizes.winner_bits)
+
+    @property
+    def answer_depth(self) -> int:
+        """The winner does, just behind the last."""
+        return self.score_depth + self.datapath.drain_cycles
+
+    @cached_property
+    def linger(self) -> int:
+        """A stored instruction stays until its last tap has left the pipeline."""
+        streaming = 3 * flash.FLASH_WORD_CYCLES + flash.FLASH_LATENCY
+        return max(
+            self.write_depth, self.answer_depth, streaming * (self.datapath.home == Home.FLASH)
+        )
+
+    @cached_property
+    def fetch_cycles(self) -> int:
+        """From asking for an instruction to its first tap."""
+        return (
+            WIRED_FETCH_CYCLES if self.datapath.wired else self.instruction_words + RAM_LATENCY + 2
+        )
+
+
+def _fields(kinds: dict[str, Kind], widths: tuple[int, ...]) -> dict[str, Field]:
+    return {
+        name: Field(name, Format(bits, signed=kind not in (Kind.PLAIN, Kind.COUNT)))
+        for (name, kind), bits in zip(kinds.items(), widths, strict=True)
+        if bits
+    }

@@ -1,39 +1,199 @@
-"""A network as the contents of the folded engine's memories."""
+"""A job's rows in the memories of taps, weights and neurons."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from neurogate.golden.formats import Codes, Format
-from neurogate.golden.graph import Graph
-from neurogate.golden.nodes import Sum
-from neurogate.plan.folded.geometry import Geometry
+from neurogate.golden.formats import MAX_SUM_BITS, Codes
+from neurogate.plan.folded.datapath import Datapath, Products, UnsuitedError
+from neurogate.plan.folded.instructions import TAP_KINDS
+from neurogate.plan.folded.jobs import Job
+from neurogate.plan.folded.readings import Reading, lift_of, readings
+from neurogate.plan.layout import ceil_div
 
 
-def chunked(matrix: Codes, width: int) -> Codes:
-    """A memory row per chunk; zero weights pad each neuron's last."""
-    return np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % width))).reshape(-1, width)
+@dataclass(frozen=True, eq=False)
+class Image:
+    """The counts cost little, so that many datapaths can be tried. Weights are made on demand."""
 
+    job: Job
+    datapath: Datapath
 
-def recentred_biases(layer: Sum, source: Format, data_bits: int) -> Codes:
-    """The multipliers are signed, so unsigned inputs are stored less half their range."""
-    if source.signed:
-        return layer.biases
-    return layer.biases + (layer.weights.sum(axis=1) << (data_bits - 1))
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return readings(self.job, self.datapath)
 
+    @cached_property
+    def lift(self) -> int:
+        return lift_of(self.job, self.datapath)
 
-def images(network: Graph, geometry: Geometry, *, recentre: bool = True) -> dict[str, Codes]:
-    sizing, neurons = geometry.sizing, []
-    for layer, source in zip(network.layers, network.layer_inputs, strict=True):
-        columns = (
-            recentred_biases(layer, source, sizing.data_bits) if recentre else layer.biases,
-            np.minimum(layer.shifts, geometry.scaled_bits + 1),
-            np.ones(layer.size, np.int64) if layer.gains is None else layer.gains,
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.job.channels, self.datapath.outputs)
+
+    @cached_property
+    def _length(self) -> int:
+        return sum(each.taps for each in self.readings)
+
+    @cached_property
+    def parts(self) -> int:
+        """A sum too long for the cache takes several blocks, each a third of it."""
+        rows = self.datapath.cache_rows
+        if not rows or self._length <= rows:
+            return 1
+        if len(self.job.places) > 1:
+            raise UnsuitedError(
+                f"a window of layer '{self.job.layer}' is too large for the weights' cache"
+            )
+        return ceil_div(self._length, rows // 3)
+
+    @property
+    def taps(self) -> int:
+        return ceil_div(self._length, self.parts)
+
+    @property
+    def shares_taps(self) -> bool:
+        return self.parts == 1 and all(len(each.cells) == 1 for each in self.readings)
+
+    def _each_tap(self, name: str) -> Codes:
+        own = np.repeat([getattr(r, name) for r in self.readings], [r.taps for r in self.readings])
+        return np.pad(own.astype(np.int64), (0, self.parts * self.taps - self._length), "edge")
+
+    @cached_property
+    def _places(self) -> tuple[Codes, Codes]:
+        """The row of each tap's weights within its block, and a diagonal tap's lane in that row."""
+        index, diagonal = np.arange(self.parts * self.taps), self._each_tap("diagonal")
+        # Winograd's sums would gain the products of the row's other weights, and overflow.
+        deep = self.datapath.products == Products.WINOGRAD and (
+            self.job.maximum or self.readings[0].level
         )
-        neurons.append(np.column_stack(columns[: len(geometry.neuron_fields)]))
-    limits = [
-        (*layer.narrowed_range, recentre and not layer.output.signed) for layer in network.layers
-    ]
-    return {
-        "weights": np.concatenate([chunked(each.weights, sizing.width) for each in network.layers]),
-        "neurons": np.concatenate(neurons),
-        "layers": np.array(limits, np.int64),
-    }
+        if self.parts > 1 or self.job.multiplies or deep:
+            return index, 0 * index
+        run = np.maximum.accumulate(np.where(diagonal, 0, index + 1))
+        lanes = diagonal * ((index - run) % self.datapath.width)
+        return np.cumsum(lanes == 0) - 1, lanes
+
+    @cached_property
+    def weight_rows(self) -> int:
+        """Of one block, before narrow rows are packed."""
+        return (int(self._places[0][-1]) + 1) // self.parts
+
+    @cached_property
+    def split(self) -> int:
+        room = self.datapath.weight_bits // max(each.weight_bits for each in self.readings)
+        return max(1, min(room, self.datapath.splits)).bit_length() - 1
+
+    @property
+    def stored_rows(self) -> int:
+        return ceil_div(self.blocks * self.parts * self.weight_rows, 1 << self.split)
+
+    @cached_property
+    def tap_table(self) -> Codes:
+        """A column for each field of `Tap`. Addresses are still those of unplaced buffers."""
+        blocks, (rows, lanes) = 1 if self.shares_taps else self.blocks, self._places
+        cells = np.hstack([np.broadcast_to(r.cells, (blocks, r.taps)) for r in self.readings])
+        levels, index = self._each_tap("level"), np.arange(len(rows))
+        columns = {
+            "address": np.pad(cells, ((0, 0), (0, len(rows) - self._length)), "edge"),
+            "lane": lanes,
+            "stays": np.diff(rows, append=-1) == 0,
+            "carries": np.diff(levels, prepend=levels[0]) != 0,
+            "continues": (index % self.taps == self.taps - 1) & (index < len(index) - 1),
+            "gated": self._each_tap("gated") * (index < self._length),
+            **{name: self._each_tap(name) for name in ("still", "diagonal")},
+        }
+        table = np.broadcast_arrays(*(columns[name] for name in TAP_KINDS))
+        return np.stack(table, axis=2).reshape(-1, len(TAP_KINDS))
+
+    def _unpacked(self) -> Codes:
+        """Of shape (blocks, rows, outputs, width)."""
+        datapath, (rows, lanes), start = self.datapath, self._places, 0
+        shape = self.blocks, self.parts * self.weight_rows, datapath.outputs, datapath.width
+        weights = np.zeros(shape, np.int64)
+        for each in self.readings:
+            own = slice(start, start := start + each.taps)
+            if each.diagonal:
+                weights[:, rows[own], :, lanes[own]] = each.weights().transpose(1, 0, 2)
+            else:
+                weights[:, rows[own]] = each.weights()
+        if self.job.maximum:  # the taps that fill up a last part repeat the one before
+            weights[:, rows[start:]] = weights[:, rows[start - 1], np.newaxis]
+        return weights
+
+    def weights(self) -> Codes:
+        datapath, count = self.datapath, 1 << self.split
+        rows = self._unpacked().reshape(-1, datapath.outputs * datapath.width)
+        if datapath.products == Products.XNOR:
+            return -(rows > 0).astype(np.int64)
+        if count == 1:
+            return rows
+        bits = datapath.weight_bits // count
+        rows = np.pad(rows, ((0, -len(rows) % count), (0, 0))).reshape(-1, count, rows.shape[1])
+        packed = ((rows & (1 << bits) - 1) << bits * np.arange(count)[:, np.newaxis]).sum(axis=1)
+        return wrapped(packed, datapath.weight_bits)
+
+    def _surplus(self) -> Codes | int:
+        """What each accumulator gathers beside its products."""
+        datapath = self.datapath
+        if datapath.products == Products.XNOR:
+            return (self._unpacked() > 0).sum(axis=(1, 3)).ravel()
+        if datapath.products != Products.WINOGRAD:
+            return 0
+        weights = self._unpacked()
+        pairs = (weights[..., ::2] * weights[..., 1::2]).sum(axis=3)[:, self._places[0]]
+        return (
+            (pairs << (self._each_tap("level") * datapath.radix_bits)[:, None]).sum(axis=1).ravel()
+        )
+
+    def neurons(self) -> dict[str, Codes]:
+        """Biases make up for the offsets of stored values, modulo the width of the sums."""
+        job, finish = self.job, self.job.finish
+        biases = finish.biases
+        for each in job.operands:
+            each = each.tap(0) if job.maximum else each
+            biases = biases + ((each.weights * each.offsets).sum(axis=1) << each.shift)
+        ones = np.ones(job.channels, np.int64)
+        columns = {
+            "bias": biases,
+            "shift": finish.shifts,
+            "gain": ones if finish.gains is None else finish.gains,
+            "skips": 0 * ones if job.answering is None else 1 - job.answering,
+        }
+        spare = 0, -job.channels % self.datapath.outputs
+        columns = {
+            name: np.pad(each, spare, constant_values=name == "skips")
+            for name, each in columns.items()
+        }
+        columns["bias"] = columns["bias"] - (self._surplus() << self.lift)
+        return columns
+
+    @cached_property
+    def sum_bits(self) -> tuple[int, int]:
+        """Of an accumulator, and of its sum with the bias: for any weights of these widths."""
+        job, datapath, stored, whole = self.job, self.datapath, 0, 0
+        for each in job.operands:
+            bits = each.weight_bits + each.shift - self.lift
+            bits = max(bits, datapath.weight_bits) if datapath.wired else bits
+            weights, reach = (1 if job.maximum else each.fan_in) << bits - 1, each.source.reach
+            stored += weights * reach
+            whole += weights * (reach + int(np.abs(each.offsets).max())) << self.lift
+        if job.multiplies:
+            product = job.operands[0].source.reach * job.operands[1].source.reach
+            stored, whole = stored + product, whole + product
+        if datapath.products == Products.WINOGRAD:
+            for each in self.readings:
+                pairs = (
+                    each.taps * datapath.width // 2 * (not each.diagonal or self._places[1].any())
+                )
+                stored += (
+                    int(pairs) << 2 * datapath.weight_bits - 2 + each.level * datapath.radix_bits
+                )
+        # Room for a bias as large as any sum.
+        whole += max(whole - 1, int(np.abs(job.finish.biases).max()))
+        return min(stored.bit_length() + 1, MAX_SUM_BITS), min(whole.bit_length() + 1, MAX_SUM_BITS)
+
+
+def wrapped(codes: Codes, bits: int) -> Codes:
+    """The signed numbers of `bits` bits that equal `codes` but for a multiple of `2**bits`."""
+    return codes << 64 - bits >> 64 - bits

@@ -1,9 +1,9 @@
 """A learner on the folded engine."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,34 +14,72 @@ from neurogate.golden.learner import Learner
 from neurogate.golden.learning import LearningOutcome, LearningRun
 from neurogate.golden.learning_rules import PHASE_BITS, WORD
 from neurogate.plan.folded import timing
-from neurogate.plan.folded.estimate import estimate
-from neurogate.plan.folded.images import chunked, images
-from neurogate.plan.folded.learning_geometry import LearningGeometry, SangerGeometry
-from neurogate.plan.folded.network_plan import FoldedPlan
+from neurogate.plan.folded.candidates import useful_widths
+from neurogate.plan.folded.contents import images
+from neurogate.plan.folded.datapath import Datapath, Home, UnsuitedError
+from neurogate.plan.folded.estimate import Logic, estimate
+from neurogate.plan.folded.learning_geometry import LearningGeometry
+from neurogate.plan.folded.learning_program import learning_program
+from neurogate.plan.folded.network_plan import FoldedPlan, lingering, wired
+from neurogate.plan.folded.schedule import Schedule
 from neurogate.plan.folded.stand_ins import sensitive_learner
-from neurogate.plan.layout import Field, Layout, Region
+from neurogate.plan.layout import Field, Layout, Region, ceil_div
 from neurogate.plan.memory import ram_cost
-from neurogate.plan.target import Resources
+from neurogate.plan.target import Resources, Target
 from neurogate.plan.trial import Trial
 
-_LANE_LOGIC = Resources(lut=70, ff=130)  # operand choice, the update's adder, write-back
-_STEP_LOGIC = Resources(lut=500, ff=600)
-_SCALAR_LOGIC = Resources(ff=120)  # the stages around each scalar multiplier
-_DEFLATION_LOGIC = Resources(lut=90, ff=260)  # per lane: its residual, and the waits for that
+_LANE_LOGIC = Logic(stages=70, luts=25, registers=70)  # operand choice, the update, write-back
+_STEP_LOGIC = Logic(stages=330, luts=150, registers=250)
+_SCALAR_LOGIC = Logic(stages=40, registers=60)  # the stages around each scalar multiplier
+_DEFLATION_LOGIC = Logic(stages=70, luts=25, registers=190)  # per lane: its residual, and the waits
+
+
+def learning_candidates(
+    learner: Learner, target: Target, least: int, most: int
+) -> list[tuple[float, Datapath]]:
+    """One accumulator and one slot: each sample must meet the weights that the last one left."""
+    layers = learner.network.layers
+    fan_ins = [layer.fan_in for layer in layers]
+    widths = (
+        [min(most, max(fan_ins))]
+        if least == most
+        else [k for k in useful_widths(fan_ins, most) if k >= least]
+    )
+    homes = (Home.BLOCK_RAM, Home.SPRAM)[: 1 + bool(target.capacity and target.capacity.spram)]
+    room = target.capacity.dsp if target.capacity and least < most else 0
+    return [
+        (
+            2 * sum(each.size * ceil_div(each.fan_in, width) for each in layers),
+            _datapath(width, home),
+        )
+        for width in widths
+        for home in homes
+        if not 0 < room < width
+    ]
+
+
+def _datapath(width: int, home: Home) -> Datapath:
+    bits = WORD.bits
+    return Datapath(
+        width=width, home=home, wired=True, weight_bits=bits, data_bits=bits, radix_bits=bits
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class LearningPlan(FoldedPlan):
     """`cycles_per_sample` is that of learning; `latency_cycles` ends with the answer."""
 
-    recentres = False
-
     model: Learner  # pyright: ignore[reportIncompatibleVariableOverride]
     geometry: LearningGeometry  # pyright: ignore[reportIncompatibleVariableOverride]
 
-    @property
-    def network(self) -> Graph:
-        return self.model.network
+    @classmethod
+    def for_learner(cls, learner: Learner, target: Target, datapath: Datapath) -> Self:
+        if datapath.cached or datapath != _datapath(datapath.width, datapath.home):
+            raise UnsuitedError("the hardware was built for a design that does not learn")
+        schedule = _schedule(learner.network, datapath)
+        geometry, steps = learning_program(learner, schedule)
+        plan = cls(learner, target, schedule, steps, geometry)
+        return replace(plan, geometry=wired(geometry, steps, plan))
 
     @cached_property
     def sample(self) -> Layout:
@@ -52,16 +90,17 @@ class LearningPlan(FoldedPlan):
     @cached_property
     def resources(self) -> Resources:
         geometry, target = self.geometry, self.target
-        rams = (ram_cost(shape, target) for shape in geometry.scalar_rams.values())
-        extra = sum(rams, _STEP_LOGIC + _LANE_LOGIC * geometry.lanes)
-        extra += _SCALAR_LOGIC * geometry.scalar_multipliers
-        scalars = target.multipliers(1, WORD.bits, WORD.bits) * geometry.scalar_multipliers
-        if isinstance(geometry, SangerGeometry):
-            extra += _DEFLATION_LOGIC * geometry.lanes + _SCALAR_LOGIC
-            if geometry.residual_ram:
-                extra += ram_cost(geometry.residual_ram, target)
-            scalars += target.multipliers(geometry.lanes, WORD.bits, WORD.bits)
-        return estimate(geometry, target, extra) + scalars
+        lanes, multipliers = self.datapath.lanes, geometry.scalar_multipliers
+        logic = _STEP_LOGIC + _LANE_LOGIC * lanes + _SCALAR_LOGIC * multipliers
+        if geometry.deflates:
+            logic, multipliers = (
+                logic + _DEFLATION_LOGIC * lanes + _SCALAR_LOGIC,
+                multipliers + lanes,
+            )
+        blocks = target.multipliers(1, WORD.bits, WORD.bits) * multipliers
+        for shape in filter(None, [*geometry.scalar_rams.values(), geometry.residual_ram]):
+            blocks += ram_cost(shape, target)
+        return estimate(geometry, target, logic, blocks)
 
     def unplaced_regions(self) -> list[Region]:
         phases = Field("phases", Format(PHASE_BITS, signed=False), len(self.model.phases))
@@ -72,29 +111,39 @@ class LearningPlan(FoldedPlan):
         ]
 
     def contents(self) -> dict[str, Codes]:
-        return self._images(self.model)
+        return self._learner_rows(self.model)
 
     def contents_after(self, golden: Runner) -> dict[str, Codes]:
         assert isinstance(golden, LearningRun)
-        return self._images(golden.snapshot())
+        return self._learner_rows(golden.snapshot())
 
     def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
         learner, sample = sensitive_learner(self.model, self.geometry, rng)
         golden, codes, flags = learner.start(), sample[np.newaxis], np.array([Flag.LEARN])
         results = golden.compute(codes, flags).codes
         after = self.contents_after(golden)
-        yield Trial("a step of learning", self._images(learner), codes, results, flags, after)
+        yield Trial("a step of learning", self._learner_rows(learner), codes, results, flags, after)
         yield from super().trials(rng, samples - 1)
 
-    def _images(self, learner: Learner) -> dict[str, Codes]:
-        geometry, layers = self.geometry, learner.network.layers
-        rows = images(learner.network, geometry, recentre=self.recentres)
-        mirrors = [chunked(layer.weights.T, geometry.sizing.width) for layer in layers[:0:-1]]
-        backward = np.tile([0, learner.weight_fraction], (sum(geometry.sizes[1:-1]), 1))
-        return {
+    def stand_in(self, network: Graph) -> dict[str, Codes]:
+        """Only the rows that inference reads."""
+        schedule = _schedule(network, self.datapath)
+        rows = images(schedule, lingering(schedule.steps, self.geometry), self.geometry, 0)
+        return {name: each for name, each in rows.items() if len(each)}
+
+    def _learner_rows(self, learner: Learner) -> dict[str, Codes]:
+        rows, width = self.stand_in(learner.network), self.datapath.width
+        mirrors = [layer.weights.T for layer in learner.network.layers[:0:-1]]
+        mirrors = [
+            np.pad(each, ((0, 0), (0, -each.shape[1] % width))).reshape(-1, width)
+            for each in mirrors
+        ]
+        backward = np.tile([0, learner.weight_fraction], (sum(self.geometry.layer_sizes[1:-1]), 1))
+        limits = np.concatenate([rows["layers"], [[WORD.low, WORD.high, 0]]])
+        return rows | {
             "weights": np.concatenate([rows["weights"], *mirrors]),
             "neurons": np.concatenate([rows["neurons"], backward]),
-            "layers": np.concatenate([rows["layers"], [[WORD.low, WORD.high, 0]]]),
+            "layers": limits[: self.geometry.limit_rows],
             "rate": np.array([[learner.rate]]),
             "phases": np.array([learner.phases]),
         }
@@ -103,29 +152,30 @@ class LearningPlan(FoldedPlan):
         """The design as it stands in hardware whose regions `read` gives."""
         chunks, neurons = read("weights"), read("neurons")
         weights, biases = [], []
-        for sweep in self.geometry.forward_sweeps():
-            rows = chunks[sweep.weight_row :][: sweep.rows * sweep.chunks]
-            weights.append(rows.reshape(sweep.rows, -1)[:, : sweep.columns])
-            biases.append(neurons[sweep.neuron_row :][: sweep.rows, 0])
+        for sweep, layer in zip(self.geometry.program, self.network.layers, strict=False):
+            rows = chunks[sweep.weight_row :][: sweep.blocks * sweep.taps]
+            weights.append(rows.reshape(sweep.blocks, -1)[:, : layer.fan_in])
+            biases.append(neurons[sweep.neuron_row :][: sweep.blocks, 0])
         state = {"rate": int(read("rate")[0, 0]), "phases": tuple(read("phases")[0].tolist())}
         return self.model.with_weights(weights, biases, **state)
 
     @cached_property
     def inference_pass(self) -> timing.Pass:
-        return timing.Pass.of(self.geometry, self.geometry.program[: len(self.network.layers)])
+        return self.timed(self.steps[: len(self.network.layers)])
 
     def finish_cycles(self, golden: Outcome) -> Codes:
         assert isinstance(golden, LearningOutcome)
         passes = [self.full_pass if each else self.inference_pass for each in golden.learned]
-        return timing.finish_cycles(self.geometry, passes)
+        return timing.finish_cycles(passes)
 
-    @property
-    def rest_cycles(self) -> int:
-        return self.full_pass.length - self.full_pass.answered
-
-    def patience(self, codes: Codes) -> int:
-        return super().patience(codes) + 2 * self.full_pass.length
+    def layer_use(self) -> dict[str, dict[str, Any]]:
+        return self.use_in(self.inference_pass)
 
     def summary(self) -> dict[str, Any]:
-        inferring = timing.cycles_per_sample(self.geometry, self.inference_pass)
+        inferring = timing.cycles_per_sample(self.inference_pass)
         return super().summary() | {"rule": str(self.model.rule), "cycles_per_inference": inferring}
+
+
+def _schedule(network: Graph, datapath: Datapath) -> Schedule:
+    """Samples are whole words, whatever part of them the design uses."""
+    return Schedule(replace(network, input=replace(network.input, format=WORD)), datapath)

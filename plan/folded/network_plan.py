@@ -1,53 +1,156 @@
-"""A network on the folded engine."""
+"""A graph on the folded engine."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 
-from neurogate.golden.design import Model, Outcome
+from neurogate.golden.design import Flag, Model, Outcome
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.graph import Graph
 from neurogate.plan.folded import timing
+from neurogate.plan.folded.contents import images
+from neurogate.plan.folded.datapath import Datapath, Home, Products, UnsuitedError
 from neurogate.plan.folded.estimate import estimate
-from neurogate.plan.folded.geometry import Geometry
-from neurogate.plan.folded.images import images
-from neurogate.plan.folded.stand_ins import straddling_networks
-from neurogate.plan.layout import Field, Layout, Region, place_regions
+from neurogate.plan.folded.geometry import CACHES, Geometry
+from neurogate.plan.folded.instructions import INSTRUCTION_KINDS, LOADABLE
+from neurogate.plan.folded.schedule import Schedule, Step
+from neurogate.plan.folded.sizes import Sizes, needs, settings_of
+from neurogate.plan.folded.stand_ins import exact_layer, straddling_networks
+from neurogate.plan.layout import (
+    WORD_BITS,
+    Field,
+    Layout,
+    Region,
+    Words,
+    ceil_div,
+    index_bits,
+    place_regions,
+)
+from neurogate.plan.memory import SPRAM
 from neurogate.plan.plan import Plan
 from neurogate.plan.target import Resources, Target
 from neurogate.plan.trial import Trial
 
 _LANE_TRIALS, _OWN_SAMPLES = 4, 6
+_PROGRAM_GRAIN = 256
+"""Words: a block RAM holds as many anyway, and designs that differ a little then share hardware."""
+_HOMES = {
+    Home.BLOCK_RAM: "block RAM",
+    Home.SPRAM: "SPRAM",
+    Home.CACHED_SPRAM: "SPRAM, through a cache",
+    Home.FLASH: "flash",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class FoldedPlan(Plan):
     engine = "folded"
-    recentres: ClassVar[bool] = True
-    """Unsigned operands are stored less half their range."""
 
     model: Model
     target: Target
+    schedule: Schedule
+    steps: tuple[Step, ...]
     geometry: Geometry
+
+    @classmethod
+    def of(
+        cls,
+        graph: Graph,
+        target: Target,
+        datapath: Datapath,
+        built: Sizes | None = None,
+        *,
+        unfolds: bool = True,
+    ) -> Self:
+        """For hardware that is `built` already, or else for the least. Raises `UnsuitedError`."""
+        interpolating = bool(built and built.table_fraction_bits)
+        if datapath.wired and not graph.is_dense_chain:
+            raise UnsuitedError("the hardware runs only dense layers in a row")
+        if datapath.products == Products.XNOR and any(
+            (np.abs(each.weights) != 1).any() for each in graph.layers
+        ):
+            raise UnsuitedError("the hardware has only weights of -1 and +1")
+        schedule = Schedule(graph, datapath, unfolds=unfolds, interpolating=interpolating)
+        need = needs(schedule, built)
+        if datapath.wired:
+            geometry = Geometry(datapath, built or need)
+            steps = lingering(schedule.steps, geometry)
+            plan = cls(graph, target, schedule, steps, geometry)
+            plan = replace(plan, geometry=wired(geometry, steps, plan))
+        else:
+            need = need if built else _with_self_test(need, schedule)
+            need = _with_program(need, built, datapath, len(schedule.steps))
+            plan = cls(
+                graph, target, schedule, tuple(schedule.steps), Geometry(datapath, built or need)
+            )
+        if built and (problem := built.lacks(need)):
+            raise UnsuitedError(problem)
+        if plan.sample.beats > 1 << WORD_BITS and not datapath.wired:
+            raise UnsuitedError(f"a sample would be more than {1 << WORD_BITS:,} beats")
+        return plan
+
+    def streamed(self) -> Self:
+        """With room for its stream, which takes long to work out."""
+        geometry, rows = self.geometry, self.stream_length
+        if rows <= geometry.sizes.stream_rows:
+            return self
+        # Flash has no size in the logic, and a SPRAM is there whole.
+        whole = (
+            self.target.flash_words
+            if self.streams_from_flash
+            else SPRAM.depth * ceil_div(rows, SPRAM.depth)
+        )
+        rows = max(rows, whole)
+        grown = replace(
+            self, geometry=replace(geometry, sizes=replace(geometry.sizes, stream_rows=rows))
+        )
+        vars(grown).update(full_pass=self.full_pass)  # pyright: ignore[reportAttributeAccessIssue]
+        return grown
+
+    @property
+    def least_cycles(self) -> int:
+        """Of a stored program, if no block had to wait for its weights."""
+        between = self.geometry.fetch_cycles + self.geometry.linger
+        return sum(step.turns * (step.instruction.cycles + between) for step in self.steps)
+
+    @property
+    def stream_length(self) -> int:
+        stream = self.datapath.cached and self.full_pass.stream
+        return stream.length if stream else 0
 
     @property
     def network(self) -> Graph:
-        assert isinstance(self.model, Graph)
-        return self.model.unshifted
+        return self.schedule.graph
+
+    @property
+    def datapath(self) -> Datapath:
+        return self.geometry.datapath
 
     @cached_property
     def sample(self) -> Layout:  # pyright: ignore[reportIncompatibleMethodOverride]
-        format = Format(self.geometry.sizing.data_bits, self.geometry.signed_input)
-        return Layout((Field("x", format, self.geometry.sample_beats),), format.bits)
+        datapath, format = self.datapath, self.schedule.sample_format
+        # A digit less half its range is that digit with its top bit inverted.
+        tops = [
+            1 << end - 1 for end in range(datapath.data_bits, format.bits + 1, datapath.data_bits)
+        ]
+        inverted = sum(tops[: len(tops) - format.signed]) ^ sum(tops) * datapath.recentres_input
+        inverted -= (inverted >> format.bits - 1 << format.bits) * format.signed
+        field = Field("x", format, self.network.input.size, inverted)
+        return Layout((field,), datapath.beat_codes * datapath.data_bits)
 
     @cached_property
     def result(self) -> Layout:  # pyright: ignore[reportIncompatibleMethodOverride]
-        format = Format(self.geometry.sizing.result_bits)
-        fields = Field("y", format, self.geometry.sizes[-1]), Field("winner", format)
-        return Layout(fields[: 1 + self.geometry.classifies], format.bits)
+        format, network = Format(self.geometry.sizes.result_bits), self.network
+        fields = Field("y", format, network.output.size), Field("winner", format)
+        return Layout(fields[: 1 + bool(network.labels)], format.bits)
+
+    @property
+    def counts_beats(self) -> bool:
+        return not self.datapath.wired
 
     @property
     def hardware(self) -> Geometry:
@@ -55,7 +158,7 @@ class FoldedPlan(Plan):
 
     @property
     def settings(self) -> tuple[int, ...]:
-        return tuple(map(int, astuple(self.geometry.sizing)))
+        return settings_of(self.datapath, self.geometry.sizes)
 
     @cached_property
     def resources(self) -> Resources:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -67,49 +170,171 @@ class FoldedPlan(Plan):
 
     def unplaced_regions(self) -> list[Region]:
         geometry = self.geometry
-        weights = geometry.weight_ram
-        return [
-            Region("weights", geometry.weight_fields, weights.depth, volatile=weights.bulk),
-            Region("neurons", geometry.neuron_fields, geometry.neuron_ram.depth),
-            Region("layers", geometry.layer_fields, len(geometry.roundings)),
+        limits = Region("layers", geometry.fields["layers"], geometry.limit_rows)
+        return [limits] * self.datapath.wired + [
+            Region(name, geometry.fields[name], ram.depth, volatile=ram.bulk)
+            for name, ram in geometry.rams.items()
+            if not (self.datapath.cached and name in CACHES)
         ]
 
+    @cached_property
+    def _images(self) -> dict[str, Codes]:
+        rows = images(self.schedule, self.steps, self.geometry, self.sample.beats)
+        if stream := self.full_pass.stream:
+            rows["stream"] = stream.words(rows)[:, np.newaxis]
+        return rows
+
     def contents(self) -> dict[str, Codes]:
-        return images(self.network, self.geometry)
+        rows = self._images
+        return {each.name: rows[each.name].copy() for each in self.regions if len(rows[each.name])}
+
+    @property
+    def streams_from_flash(self) -> bool:
+        return self.datapath.home == Home.FLASH
+
+    def flash_words(self) -> Words:
+        if not self.streams_from_flash:
+            return super().flash_words()
+        return self._images["stream"].ravel().astype(np.uint16)
+
+    def stand_in(self, network: Graph) -> dict[str, Codes]:
+        """The contents with which this hardware runs another network."""
+        return FoldedPlan.of(network, self.target, self.datapath, self.geometry.sizes).contents()
 
     def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
-        geometry, slots = self.geometry, self.geometry.sizing.slots
-        for _ in range(np.clip(samples // (3 * slots), 1, _LANE_TRIALS)):
-            pair, x = straddling_networks(self.network, geometry, rng, recentre=self.recentres)
+        datapath = self.datapath
+        # A product of two single bits is never zero, so the design's own cannot hide a lane.
+        if datapath.wired and datapath.products != Products.XNOR:
+            yield from self._straddling_trials(rng, samples)
+        elif not (datapath.wired or self.streams_from_flash):
+            yield from self._layer_trials(rng)
+        own = self.own_trial(rng, min(samples // 3, _OWN_SAMPLES))
+        # The stand-ins have used the memory in which the design keeps its state.
+        yield replace(own, flags=(np.arange(len(own.codes)) == 0) * np.int64(Flag.RESET))
+
+    def _straddling_trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
+        datapath = self.datapath
+        count = np.clip(samples // (3 * datapath.slots), 1, _LANE_TRIALS)
+        for turn in range(max(count, datapath.outputs)):
+            pair, x = straddling_networks(self.network, self.geometry, turn % datapath.outputs, rng)
             # Samples go to the slots in turn.
-            codes = np.tile(np.pad(x, (0, self.sample.count - len(x))), (slots, 1))
+            codes = np.tile(np.pad(x, (0, self.sample.count - len(x))), (datapath.slots, 1))
             for network in pair:
-                contents = images(network, geometry, recentre=self.recentres)
                 results = network.compute(codes[:, : len(x)]).codes
-                yield Trial("a sum over all lanes", contents, codes, results)
-        yield self.own_trial(rng, min(samples // 3, _OWN_SAMPLES))
+                yield Trial("a sum over all lanes", self.stand_in(network), codes, results)
+
+    def _layer_trials(self, rng: np.random.Generator) -> Iterator[Trial]:
+        for _ in range(_LANE_TRIALS // 2):
+            network, codes = exact_layer(self.datapath, self.geometry.sizes, rng)
+            other = FoldedPlan.of(network, self.target, self.datapath, self.geometry.sizes)
+            results = network.compute(codes).codes
+            yield Trial("a sum over all lanes", other.contents(), codes, results, plan=other)
+
+    def timed(self, steps: tuple[Step, ...]) -> timing.Pass:
+        return timing.Pass.of(self.geometry, steps, self.sample.beats, self.result.beats)
 
     @cached_property
     def full_pass(self) -> timing.Pass:
-        return timing.Pass.of(self.geometry, self.geometry.program)
+        return self.timed(self.steps)
 
     @cached_property
     def cycles_per_sample(self) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return timing.cycles_per_sample(self.geometry, self.full_pass)
+        return timing.cycles_per_sample(self.full_pass)
 
     @cached_property
     def latency_cycles(self) -> int:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return int(timing.finish_cycles(self.geometry, [self.full_pass])[0])
+        return int(timing.finish_cycles([self.full_pass])[0])
 
     def finish_cycles(self, golden: Outcome) -> Codes:
-        return timing.finish_cycles(self.geometry, [self.full_pass] * len(golden.codes))
+        return timing.finish_cycles([self.full_pass] * len(golden.codes))
+
+    @property
+    def rest_cycles(self) -> int:
+        return max(2, self.full_pass.length + timing.HEADER_CYCLES - self.full_pass.answered)
+
+    def patience(self, codes: Codes) -> int:
+        return super().patience(codes) + 2 * self.full_pass.length
+
+    @cached_property
+    def _work(self) -> Counter[str]:
+        work = Counter[str]()
+        for image, turns in {step.image: step.turns for step in self.steps}.items():
+            work[image.job.layer] += image.job.work * turns
+        return work
+
+    def layer_use(self) -> dict[str, dict[str, Any]]:
+        return self.use_in(self.full_pass)
+
+    def use_in(self, each: timing.Pass) -> dict[str, dict[str, Any]]:
+        lanes = self.datapath.width * self.datapath.outputs
+        return {
+            layer: {"cycles": cycles, "lanes_busy": self._work[layer] / (lanes * cycles)}
+            for layer, cycles in each.layer_cycles.items()
+            if layer
+        }
 
     def summary(self) -> dict[str, Any]:
-        sizing = self.geometry.sizing
+        datapath, work = self.datapath, self._work.total()
         return {
-            "lanes": self.geometry.lanes,
-            "samples_at_once": sizing.slots,
-            "multiplier": f"{sizing.weight_bits} x {sizing.data_bits} bits",
-            "weight_memory": "SPRAM" if sizing.bulk else "block RAM",
-            "macs_per_sample": self.network.weight_count,
+            "lanes": datapath.lanes,
+            "array": f"{datapath.outputs} x {datapath.width} lanes",
+            "samples_at_once": datapath.slots,
+            "multiplier": f"{datapath.weight_bits} x {datapath.data_bits} bits",
+            "products": datapath.products.name.lower(),
+            "requantisers": datapath.requantisers,
+            "weight_memory": _HOMES[datapath.home],
+            "value_memory": "SPRAM" if datapath.bulk_values else "block RAM",
+            "instructions": len(self.steps),
+            "macs_per_sample": work,
+            "lanes_busy": work / (datapath.lanes * self.cycles_per_sample),
         }
+
+
+def _with_self_test(need: Sizes, schedule: Schedule) -> Sizes:
+    """New hardware must also run the layer with which a board's lanes are tested."""
+    if schedule.datapath.home == Home.FLASH:
+        return need
+    layer, _ = exact_layer(schedule.datapath, need, np.random.default_rng(0))
+    both = need | needs(Schedule(layer, schedule.datapath), need)
+    return both if both.select_bits == need.select_bits else both | needs(schedule, both)
+
+
+def _with_program(need: Sizes, built: Sizes | None, datapath: Datapath, count: int) -> Sizes:
+    """A jump's field depends on the length of an instruction, of which it is a part."""
+    place, jumps = (
+        list(INSTRUCTION_KINDS).index("repeat_from"),
+        "turns" in Geometry(datapath, need).instruction_fields,
+    )
+    while True:
+        rows = _PROGRAM_GRAIN * ceil_div(
+            1 + count * Geometry(datapath, built or need).instruction_words, _PROGRAM_GRAIN
+        )
+        bits = list(need.instruction_bits)
+        bits[place] = index_bits(rows) * jumps
+        if (grown := replace(need, program_rows=rows, instruction_bits=tuple(bits))) == need:
+            return need
+        need = grown
+
+
+def lingering(steps: list[Step], geometry: Geometry) -> tuple[Step, ...]:
+    """Each layer of a wired program waits only until the next one's last chunk has been written."""
+    datapath, waited = geometry.datapath, []
+    for step, following in zip(steps, [*steps[1:], None], strict=True):
+        linger = datapath.drain_cycles
+        if following:
+            earlier = (step.instruction.blocks - 1) * datapath.outputs // datapath.width
+            gap = geometry.write_depth - geometry.read_depth - earlier
+            linger = max(linger, gap - geometry.fetch_cycles)
+        waited.append(
+            replace(
+                step, instruction=replace(step.instruction, linger=linger, limits_row=len(waited))
+            )
+        )
+    return tuple(waited)
+
+
+def wired(geometry: Geometry, steps: tuple[Step, ...], plan: Plan) -> Geometry:
+    program = tuple(replace(step.instruction, **dict.fromkeys(LOADABLE, 0)) for step in steps)
+    return replace(
+        geometry, program=program, sample_beats=plan.sample.beats, result_beats=plan.result.beats
+    )

@@ -4,56 +4,63 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurogate.golden.formats import Codes, Format
+from neurogate.golden.formats import Codes, Coding, Format
 from neurogate.golden.graph import Graph
 from neurogate.golden.learner import Learner
 from neurogate.golden.learning_rules import BIAS, ONE, WORD, rate_code
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Sum
+from neurogate.golden.rounding import Rounding
+from neurogate.plan.folded.buffers import Digits
+from neurogate.plan.folded.datapath import Datapath
 from neurogate.plan.folded.geometry import Geometry
-from neurogate.plan.folded.images import recentred_biases
+from neurogate.plan.folded.sizes import Sizes
 
 _PLAIN_REACH = 2**10
 
 
 def straddling_networks(
-    network: Graph, geometry: Geometry, rng: np.random.Generator, *, recentre: bool
+    network: Graph, geometry: Geometry, accumulator: int, rng: np.random.Generator
 ) -> tuple[list[Graph], Codes]:
     """Two networks that differ by 1 in one bias, and a sample on which their results differ.
 
-    That bias's neuron has a product on every lane, and its sum lies on a step of its activation.
-    The later layers' first neurons carry the step to the first output. So a sum that is off by any
-    amount spoils one of the two results, even where those have a single bit.
+    That bias's neuron has a product on every lane of the `accumulator`, and its sum lies on a step
+    of its activation. The later layers' first neurons carry the step to the first output. So a sum
+    that is off by any amount spoils one of the two results, even where those have a single bit.
     """
-    sizing, room = geometry.sizing, Format(geometry.sizing.bias_bits)
-    inputs = Format(sizing.data_bits, geometry.signed_input)
+    datapath, room = geometry.datapath, Format(max(2, geometry.sizes.bias_bits - 1))
+    inputs = Format(datapath.data_bits, not datapath.recentres_input)
     network = replace(network, input=replace(network.input, format=inputs))
-    lanes = min(sizing.width, max(geometry.sizes[:-1]))
-    tested = next(index for index, size in enumerate(geometry.sizes) if size >= lanes)
+    fan_ins = [layer.fan_in for layer in network.layers]
+    lanes = min(datapath.width, max(fan_ins))
+    tested = next(index for index, size in enumerate(fan_ins) if size >= lanes)
+    own = min(accumulator, network.layers[tested].size - 1)
     # The multipliers take an unsigned code less half its range.
     sample = _nonzero(inputs.bits, network.input.size, rng) + (inputs.low + inputs.high + 1) // 2
 
     layers, values = list(network.layers), np.stack([sample, sample])
-    for index, source in enumerate(network.layer_inputs):
+    for index in range(len(layers)):
         # The layer before the tested one gives it an input on every lane.
-        steered = np.arange(lanes if index == tested - 1 else int(index >= tested))
-        layer = layers[index] = _steerable(layers[index], steered, sizing.weight_bits)
+        steered = np.arange(lanes if index == tested - 1 else int(index > tested))
+        steered = np.array([own]) if index == tested else steered
+        layer = layers[index] = _steerable(
+            layers[index], steered, datapath.weight_bits >> geometry.program[index].split
+        )
         if index == tested:
             # A product that comes a cycle early lands in the neighbouring sum: it must differ.
-            rows = layer.weights[:2, :lanes]
-            rows[:] = _nonzero(sizing.weight_bits, lanes, rng)
+            rows = layer.weights[own :: datapath.outputs][:2, :lanes]
+            rows[:] = _nonzero(layer.weight_format.bits, lanes, rng)
             rows[1:] = ~rows[0]
         elif index > tested:
-            layer.weights[0, 0] = -1
-        offsets = recentred_biases(layer, source, sizing.data_bits) * recentre
-        products = values @ layer.weights.T
+            layer.weights[0, own if index == tested + 1 else 0] = -1
+        products = values @ layer.weights.T << layer.terms[0].shift
         reach = _reach(layer)
         for neuron in steered.tolist():
-            least, offset = products[:, neuron].min(), offsets[neuron]
-            low, high = least + room.low - offset, least + room.high - offset
+            least = products[:, neuron].min()
+            low, high = least + room.low, least + room.high
             if index < tested:
                 sums = np.clip(rng.choice(reach, 16), low, high)
-                zero = (recentre and not layer.output.signed) << sizing.data_bits - 1
+                zero = Digits(layer.output, datapath.data_bits).offset
                 wanted = _activations(layer, neuron, sums) != zero
             else:
                 sums = np.clip(reach, low, high)
@@ -61,13 +68,40 @@ def straddling_networks(
             place = rng.choice(np.flatnonzero(wanted)) if wanted.any() else 0
             layer.biases[neuron] = min(sums[place], high - 1) - least
         sums = products + layer.biases
-        sums[1, 0] += index == tested
+        sums[1, own * (index == tested)] += index == tested
         values = layer.activate(sums if layer.gains is None else sums * layer.gains)[0]
 
     above, biases = layers.copy(), layers[tested].biases.copy()
-    biases[0] += 1
+    biases[own] += 1
     above[tested] = replace(layers[tested], biases=biases)
     return [replace(network, nodes=tuple(each)) for each in (layers, above)], sample
+
+
+def exact_layer(datapath: Datapath, sizes: Sizes, rng: np.random.Generator) -> tuple[Graph, Codes]:
+    """A dense layer with a product on every lane, and a sample for it.
+
+    Biases bring its sums within the result's format, where an error of any size shows.
+    """
+    inputs, output = (
+        Format(datapath.data_bits),
+        Format(min(sizes.limit_bits, sizes.result_bits, datapath.data_bits)),
+    )
+    sample = _nonzero(inputs.bits, datapath.width, rng)
+    weights = _nonzero(datapath.weight_bits, datapath.outputs * datapath.width, rng).reshape(
+        datapath.outputs, -1
+    )
+    sums = rng.integers(output.low // 2, output.high // 2 + 1, datapath.outputs)
+    rounding = next(mode for code, mode in enumerate(Rounding) if sizes.roundings >> code & 1)
+    layer = Sum.dense(
+        0,
+        weights,
+        Format(datapath.weight_bits),
+        biases=sums - weights @ sample,
+        shifts=0 * sums,
+        narrowing=Narrowing.to(output, rounding),
+    )
+    codings = Coding.uniform(inputs, datapath.width), Coding.uniform(output, datapath.outputs)
+    return Graph(codings[0], (layer,), codings[1]), sample[np.newaxis]
 
 
 def sensitive_learner(
@@ -77,7 +111,7 @@ def sensitive_learner(
 
     Only each layer's first neuron has an error, so few weights move.
     """
-    unit, lanes = 1 << learner.weight_fraction, geometry.sizing.width
+    unit, lanes = 1 << learner.weight_fraction, geometry.datapath.width
     sample = rng.integers(ONE // 8, ONE // 2, learner.input.size)
     sample[lanes:] = 0
     weights, biases, values = [], [], sample

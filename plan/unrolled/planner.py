@@ -100,15 +100,15 @@ def plan(model: Graph, target: Target, constraints: Constraints) -> UnrolledPlan
     mhz = _clock(target, constraints)
     rough = estimate.rough_cells(model, target.fabric, deep=mhz >= costs.DEFAULT_MHZ)
     if rough > limit * _ROUGH_MARGIN:
-        raise _too_large(model, target, f"about {rough:,} logic cells of {limit:,}")
+        raise _too_large(target, f"about {rough:,} logic cells of {limit:,}")
     with progress.task("Unrolling"):
         results, fields = _unroll(model)
         stages = schedule(results, 1000 / mhz - costs.REGISTER_NS if mhz else math.inf)
     found = UnrolledPlan(model, target, mhz, stages, tuple(fields))
     if found.resources.lut > limit:
-        raise _too_large(model, target, f"about {found.resources.lut:,} logic cells of {limit:,}")
+        raise _too_large(target, f"about {found.resources.lut:,} logic cells of {limit:,}")
     if short := target.shortfall(found.resources):
-        raise _too_large(model, target, "with the link, about " + " and ".join(short))
+        raise _too_large(target, "with the link, about " + " and ".join(short))
     return found
 
 
@@ -128,13 +128,9 @@ def _clock(target: Target, constraints: Constraints) -> int:
     return math.ceil(constraints.mhz * target.fabric.slowdown)
 
 
-def _too_large(model: Graph, target: Target, need: str) -> DoesNotFit:
+def _too_large(target: Target, need: str) -> DoesNotFit:
     place = "at all" if target.capacity is None else f"on the {target.name}"
-    way_out = (
-        "Use the folded engine (`--engine folded`), or make it smaller with `train --lean`"
-        if "folded" in model.engines
-        else "The folded engine takes only dense layers in a row: use fewer neurons or bits"
-    )
+    way_out = "Use the folded engine (`--engine folded`), or make it smaller with `train --lean`"
     if target.fabric.joint_cells:
         way_out += ". On this chip a lower `--mhz` saves cells too"
     return DoesNotFit(f"the network is too large to unroll {place}: it needs {need}. {way_out}")

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from neurogate.common.cache import cache_folder
 from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.common.folders import atomic_folder, check_folder
-from neurogate.common.yowasp import cache_folder
 from neurogate.golden.graph import Graph
 from neurogate.plan.flash import FLASH_OFFSET, flash_bytes
 from neurogate.plan.layout import Region

@@ -3,21 +3,27 @@
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 
 from neurogate.golden import learning_rules as formats
-from neurogate.plan.folded.geometry import Action
-from neurogate.plan.folded.learning_geometry import DIVISION_STEPS, LearningGeometry
+from neurogate.plan.folded.learning_geometry import DIVISION_STEPS, Action, LearningGeometry
 from neurogate.plan.memory import RAM_LATENCY
-from neurogate.rtl.folded.inference import Parts
-from neurogate.rtl.folded.steps import Controls, dithered
+from neurogate.rtl.folded.loader import Loader
+from neurogate.rtl.folded.results import ResultQueue
+from neurogate.rtl.folded.steps import Controls, dithered, during, row_number
+from neurogate.rtl.folded.tags import Stage
 from neurogate.rtl.pipeline import delay
 
 
-def competitive_scalar(parts: Parts, controls: Controls) -> Value:
-    """What the lanes multiply a row by, `RAM_LATENCY - 1` after its chunks."""
-    m, tags, geometry, loader = parts.m, parts.tags, parts.geometry, parts.loader
-    assert isinstance(geometry, LearningGeometry)
-    starting, units = parts.sequencer.starting, geometry.sizes[-1]
+def competitive_scalar(
+    m: Module,
+    issued: Stage,
+    geometry: LearningGeometry,
+    controls: Controls,
+    loader: Loader,
+    queue: ResultQueue,
+) -> Value:
+    """What the lanes multiply a row by, `RAM_LATENCY` after its taps are `issued`."""
+    starting, units = loader.starting, geometry.layer_sizes[-1]
 
-    loading = Signal(signed(formats.WORD.bits + geometry.sizes[0].bit_length()))
+    loading = Signal(signed(formats.WORD.bits + geometry.layer_sizes[0].bit_length()))
     total = Signal.like(loading)
     with m.If(starting):
         m.d.sync += [total.eq(loading), loading.eq(0)]
@@ -30,11 +36,11 @@ def competitive_scalar(parts: Parts, controls: Controls) -> Value:
     decay = dithered(m, "decay", delay(m, loss), formats.RATE_FRACTION, controls.decay_phase)
 
     winner = Signal(range(units))
-    with m.If(parts.queue.w_en):  # a result ends with its winner
-        m.d.sync += winner.eq(parts.queue.w_data[0])
-    row = tags.row(RAM_LATENCY - 2, units, lambda sweep: 0)
+    with m.If(queue.w_en):  # a result ends with its winner
+        m.d.sync += winner.eq(queue.w_data[0])
+    row = row_number(m, issued + (RAM_LATENCY - 1), units, lambda sweep: 0)
     learns = delay(m, (row == winner) & delay(m, total > 0, name="active"), name="learns")
-    grows = tags.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
+    grows = during(issued + RAM_LATENCY, Action.GROW)
     return Mux(learns, Mux(grows, step, decay), 0)
 
 

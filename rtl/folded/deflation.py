@@ -5,28 +5,33 @@ from typing import Any
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 
 from neurogate.golden.learning_rules import WORD
-from neurogate.plan.folded.learning_geometry import PRODUCT_OFFSET, SangerGeometry
+from neurogate.plan.folded.learning_geometry import LearningGeometry
 from neurogate.plan.memory import RAM_LATENCY
-from neurogate.rtl.folded.inference import Parts
-from neurogate.rtl.folded.steps import saturated
+from neurogate.rtl.folded.steps import row_number, saturated
+from neurogate.rtl.folded.tags import Stage
 from neurogate.rtl.pipeline import broadcast, delay, wire
 from neurogate.rtl.primitives import Primitives
 
 
 def deflated_products(
-    parts: Parts, primitives: Primitives, explained: Any, sample: list[Value], step: Value
+    m: Module,
+    stage: Stage,
+    geometry: LearningGeometry,
+    primitives: Primitives,
+    explained: Any,
+    sample: list[Value],
+    step: Value,
 ) -> Any:
     """Each lane's step times its residual, `DEFLATION_LATENCY` cycles after `explained`.
 
-    `explained` is the lanes' weights times their unit's output, at `PRODUCT_OFFSET`. `sample` is
-    the lanes' inputs at `RAM_LATENCY`, and `step` comes a cycle before those.
+    `explained` is the lanes' weights times their unit's output, at `stage`. `sample` is the lanes'
+    inputs as they leave their memory, and `step` comes a cycle before those.
     """
-    m, geometry = parts.m, parts.geometry
-    assert isinstance(geometry, SangerGeometry)
-    width, shift = geometry.sizing.width, geometry.weight_fraction
-    first_row = parts.tags.row(PRODUCT_OFFSET, geometry.sizes[-1], lambda sweep: 0) == 0
+    width, shift = geometry.datapath.width, geometry.weight_fraction
+    since_read = stage.depth - geometry.read_depth - RAM_LATENCY
+    first_row = row_number(m, stage, geometry.layer_sizes[-1], lambda sweep: 0) == 0
     firsts = broadcast(m, first_row, width, name="first_row")
-    steps = broadcast(m, delay(m, step, PRODUCT_OFFSET + 3 - RAM_LATENCY), width, name="step")
+    steps = broadcast(m, delay(m, step, since_read + 3), width, name="step")
     m.submodules.times_residual = times = primitives.multipliers(
         count=width, a_bits=WORD.bits, b_bits=WORD.bits
     )
@@ -36,7 +41,7 @@ def deflated_products(
     earlier = _row_before(m, primitives, geometry, Cat(residuals))
     for lane, residual in enumerate(residuals):
         share = delay(m, (explained[lane] + (1 << shift - 1)).shift_right(shift), name="share")
-        x = delay(m, sample[lane], PRODUCT_OFFSET + 1 - RAM_LATENCY, name="x").as_signed()
+        x = delay(m, sample[lane], since_read + 1, name="x").as_signed()
         left = wire(m, earlier.word_select(lane, shape.width), name="left", shape=shape)
         m.d.sync += residual.eq(Mux(firsts[lane], x, left) - share)
         word = delay(m, saturated(m, f"residual{lane}", residual), name="residual")
@@ -44,7 +49,9 @@ def deflated_products(
     return times.p
 
 
-def _row_before(m: Module, primitives: Primitives, geometry: SangerGeometry, value: Value) -> Value:
+def _row_before(
+    m: Module, primitives: Primitives, geometry: LearningGeometry, value: Value
+) -> Value:
     """`value`, `residual_wait` cycles later: a sweep never stalls, so a delay line will do."""
     if (shape := geometry.residual_ram) is None:
         return delay(m, value, geometry.residual_wait, name="earlier")

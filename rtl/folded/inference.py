@@ -1,245 +1,245 @@
-"""The folded engine: memories, a sequencer, and a neuron per slot."""
+"""The folded engine: a loop nest over memories, an array and requantisers."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from amaranth.hdl import Cat, Const, Module, Mux, Value, signed
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 
-from neurogate.golden.formats import MAX_BITS
+from neurogate.golden.design import Flag
 from neurogate.plan.folded.geometry import Geometry
-from neurogate.plan.latency import MULTIPLIER_LATENCY
-from neurogate.plan.layout import WORD_BITS
-from neurogate.plan.memory import RAM_LATENCY, RamShape
-from neurogate.rtl.bridge import BusBridge
-from neurogate.rtl.folded.loader import Cursor, Loader
+from neurogate.plan.folded.timing import HEADER_CYCLES
+from neurogate.plan.layout import index_bits
+from neurogate.plan.memory import RAM_LATENCY
+from neurogate.rtl.folded import operands, writer
+from neurogate.rtl.folded.array import Array
+from neurogate.rtl.folded.loader import Loader
+from neurogate.rtl.folded.memories import Memories
+from neurogate.rtl.folded.program import StoredProgram, WiredProgram, tap_fields
+from neurogate.rtl.folded.requantiser import requantised
 from neurogate.rtl.folded.results import ResultQueue, append_winner
-from neurogate.rtl.folded.sequencer import Sequencer, Tags
-from neurogate.rtl.neuron import Neuron
-from neurogate.rtl.pipeline import broadcast, delay, feed, pick, wire
+from neurogate.rtl.folded.sequencer import Sequencer
+from neurogate.rtl.folded.tags import ENDS, Stage, drained, is_zero, pointer, repeats_in_block
+from neurogate.rtl.pipeline import delay
 from neurogate.rtl.ports import EngineBase, struct_of
 from neurogate.rtl.primitives import Ram
-from neurogate.rtl.table import TableActivation
-from neurogate.rtl.variable_narrow import VariableNarrow
-
-
-@dataclass(frozen=True)
-class Parts:
-    """What the stages of one elaboration share."""
-
-    m: Module
-    geometry: Geometry
-    bridge: BusBridge
-    loader: Loader
-    sequencer: Sequencer
-    tags: Tags
-    queue: ResultQueue
 
 
 class InferenceEngine(EngineBase):
     """Rate and latency are `plan.cycles_per_sample` and `plan.latency_cycles`.
 
     `i.ready` and `o.valid` are registers. The pipeline itself never stalls: a pass starts only
-    when its result has room.
+    when its result has room, and a block only when its weights are there.
     """
 
     def elaborate(self, platform: object) -> Module:
-        parts = self.control(Module())
-        m, geometry, sequencer = parts.m, parts.geometry, parts.sequencer
-        weights = self.region_ram(parts, "weights", geometry.weight_ram, sequencer.weight_row)
-        neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, self.neuron_row(parts))
-        neuron = data.View(struct_of(geometry.neuron_fields), neurons.r_data)
-        limits = self.layer_limits(parts)
-        sink = self.sink(parts)
+        m, geometry = Module(), self.geometry
+        issued = self.control(m)
+        issued, addresses = self.value_addresses(m, issued)
+        at_lanes = issued.at(geometry.operand_depth)
+        weights = self.weights(m, issued.at(geometry.weight_depth))
+        if not is_zero(continues := at_lanes.tag.continues):
+            at_lanes = at_lanes.changed(**{name: at_lanes.tag[name] & ~continues for name in ENDS})
 
-        for slot in range(geometry.sizing.slots):
-            vectors = self.vector_ram(parts, slot)
-            total = self.neuron(parts, slot, weights.r_data, vectors.r_data, neuron.bias).o.payload
-            value = self.activate(parts, slot, total, neuron, limits)
-            recentre = delay(
-                m, limits.recentre, geometry.value_offset - geometry.narrowed_offset + 1
+        at_bias = self.drain(m, at_lanes)
+        neurons = self.memories.read("neurons", self.neuron_row(m, at_bias - RAM_LATENCY))
+        write = self.sink(m, at_bias, issued)
+        for slot, address in enumerate(addresses):
+            m.submodules[f"slot{slot}"] = own = Module()
+            ram = self.value_ram(own, address)
+            row = operands.selected(
+                own, geometry, ram.r_data, address[: geometry.sizes.select_bits]
             )
+            values, shared = operands.routed(own, at_lanes, geometry, row)
+            own_weights = operands.gated(own, at_lanes, geometry, values, weights)
+            array = Array(
+                own,
+                at_lanes,
+                geometry,
+                self.primitives,
+                values=values,
+                weights=own_weights,
+                shared=shared,
+            )
+            results = self.requantise(own, at_bias, array.sums, neurons)
+            at_value = at_bias.at(geometry.value_depth)
             self.store(
-                parts, slot, vectors, sink, _recentred(value[: len(self.i.payload.data)], recentre)
+                own, slot, ram, write, writer.gathered(own, at_value, geometry, results, write)
             )
-            self.answer(parts, slot, value)
+            self.answer(own, slot, at_bias, results[0], neurons)
+        if geometry.datapath.cached:
+            self.memories.stream(self.sequencer)
         return m
 
-    def control(self, m: Module) -> Parts:
+    @property
+    def geometry(self) -> Geometry:
+        return self.plan.geometry
+
+    def control(self, m: Module) -> Stage:
         """Who has the memories: a pass starts only when the addressed port does not want them."""
-        geometry: Geometry = self.plan.geometry
-        m.submodules.bridge = bridge = BusBridge(
-            regions=self.plan.regions, address_bits=self.plan.address_bits
+        geometry = self.geometry
+        self.memories = memories = Memories(m, self)
+        m.submodules.loader = self.loader = loader = Loader(geometry)
+        m.submodules.queue = self.queue = queue = ResultQueue(geometry)
+        wired, bridge = geometry.datapath.wired, memories.bridge
+        self.program: Any = (
+            WiredProgram(geometry, memories.inverted_limits) if wired else StoredProgram(geometry)
         )
-        m.submodules.loader = loader = Loader(geometry)
-        m.submodules.queue = queue = ResultQueue(geometry)
-        m.submodules.sequencer = sequencer = Sequencer(
-            program=geometry.program,
-            weight_rows=geometry.weight_ram.depth,
-            vector_rows=geometry.vector_ram.depth // 2,
-        )
-        wiring.connect(m, wiring.flipped(self.bus), bridge.bus)
+        self.sequencer = sequencer = Sequencer(m, geometry, self.program)
         wiring.connect(m, queue.o, wiring.flipped(self.o))
         m.d.comb += [
             loader.i.valid.eq(self.i.valid),
-            loader.i.payload.eq(_recentred(self.i.payload.data, not geometry.signed_input)),
+            loader.i.payload.eq(self.i.payload.data),
             self.i.ready.eq(loader.i.ready),
             sequencer.ready.eq(loader.ready & queue.room & ~bridge.request & ~bridge.grant),
+            sequencer.active.eq(loader.active),
             loader.starting.eq(sequencer.starting),
             queue.reserve.eq(Mux(sequencer.starting, loader.taking, 0)),
         ]
         m.d.sync += bridge.grant.eq(bridge.request & sequencer.idle & queue.empty)
-        tags = Tags(m, sequencer, geometry.program)
-        return Parts(m, geometry, bridge, loader, sequencer, tags, queue)
-
-    def region_ram(
-        self,
-        parts: Parts,
-        name: str,
-        shape: RamShape,
-        row: Value,
-        update: tuple[Value, Value, Value] | None = None,
-    ) -> Ram:
-        """A memory read at `row` and served to the port.
-
-        `update` is an enable, which comes a cycle ahead, and then a row and its data.
-        """
-        m, port, granted = parts.m, parts.bridge.ports[name], parts.bridge.grant
-        m.submodules[name] = ram = self.primitives.ram(
-            shape, self.initial_rows(self.plan.region(name))
-        )
-        m.d.comb += [
-            ram.r_addr.eq(Mux(granted, port.row, row)),
-            port.r_data.eq(ram.r_data),
-            Cat(ram.w_en, ram.w_addr).eq(Cat(port.w_en, port.row)),
-            ram.w_data.eq(port.w_data),
-        ]
-        if update:
-            ahead, updated_row, new = update
-            with m.If(delay(m, ahead, name="updating", reset=True)):
-                m.d.comb += [ram.w_en.eq(1), ram.w_addr.eq(updated_row)]
-            words = [slice(bit, bit + WORD_BITS) for bit in range(0, shape.width, WORD_BITS)]
-            near = zip(broadcast(m, ahead, len(words), name="updating"), words, strict=True)
-            m.d.comb += ram.w_data.eq(Cat(Mux(on, new[k], port.w_data[k]) for on, k in near))
-        return ram
-
-    def neuron_row(self, parts: Parts) -> Value:
-        """Timed so that the bias is there for the last cycle of its sum."""
-        offset = parts.geometry.sum_offset - 1 - RAM_LATENCY
-        return parts.tags.row(offset, parts.geometry.neuron_ram.depth, lambda s: s.neuron_row)
-
-    def layer_limits(self, parts: Parts) -> Any:
-        """The row of `layers` for the last stages of the narrowing, with the limits inverted."""
-        m, geometry, port = parts.m, parts.geometry, parts.bridge.ports["layers"]
-        layer = parts.tags.constant(geometry.narrowed_offset - 3, "layer", lambda s: s.layer)
-        chosen = delay(m, Mux(parts.bridge.grant, port.row, layer), name="layer")
-        inverted = Const(2 ** (2 * geometry.limit_bits) - 1)
-        rows = self.register_rows(m, "layers", port)
-        row = delay(m, pick(chosen, rows) ^ inverted, name="limits")
-        m.d.comb += port.r_data.eq(row ^ inverted)
-        return data.View(struct_of(geometry.layer_fields), row)
-
-    def vector_ram(self, parts: Parts, slot: int) -> Ram:
-        m, sequencer, program = parts.m, parts.sequencer, parts.geometry.program
-        m.submodules[f"vectors{slot}"] = ram = self.primitives.ram(parts.geometry.vector_ram)
-        sample_side = parts.loader.sides[slot]
-        sides = [sample_side if s.source.side is None else Const(s.source.side, 1) for s in program]
-        m.d.comb += ram.r_addr.eq(Cat(pick(sequencer.sweep, sides), sequencer.vector_row))
-        return ram
-
-    def neuron(self, parts: Parts, slot: int, weights: Value, inputs: Value, bias: Value) -> Neuron:
-        geometry, sizing, tags = parts.geometry, parts.geometry.sizing, parts.tags
-        neuron = Neuron(
-            lanes=sizing.width,
-            fan_in=geometry.fan_in,
-            input_bits=sizing.data_bits,
-            weight_bits=sizing.weight_bits,
-            bias_bits=sizing.bias_bits,
-            always_ready=True,
-            primitives=self.primitives,
-        )
-        word = Cat(inputs, weights, tags.at("last_chunk", geometry.operand_offset))
-        feed(parts.m, f"neuron{slot}", neuron, word, tags.at("issuing", geometry.operand_offset))
-        parts.m.d.comb += neuron.bias.eq(bias)
-        return neuron
-
-    def activate(self, parts: Parts, slot: int, total: Value, neuron: Any, limits: Any) -> Value:
-        """Gain, narrowing and table: a row's value, at `value_offset`."""
-        m, geometry, tags = parts.m, parts.geometry, parts.tags
-        if geometry.gains:
-            m.submodules[f"gain{slot}"] = gain = self.primitives.multipliers(
-                count=1, a_bits=len(total), b_bits=MAX_BITS + 1
+        if not wired:
+            word, free = (
+                memories.read("program", self.program.address),
+                sequencer.idle & ~bridge.grant,
             )
-            m.d.comb += [gain.a[0].eq(total), gain.b[0].eq(delay(m, neuron.gain, name="gain"))]
-            total = gain.p[0][: geometry.scaled_bits]
-        shift = delay(m, neuron.shift, 1 + MULTIPLIER_LATENCY * geometry.gains, name="shift")
-        roundings = sorted(set(geometry.roundings))
-        narrow = VariableNarrow(
-            bits=geometry.scaled_bits,
-            shift_bits=geometry.shift_bits,
-            o_bits=geometry.limit_bits,
-            roundings=roundings,
+            calm = Signal(HEADER_CYCLES - 1)
+            m.d.sync += calm.eq(Mux(free, Cat(1, calm), 0))
+            m.d.comb += [self.program.word.eq(word), loader.header.eq(word)]
+            m.d.comb += [loader.hold.eq(~(free & calm[-1])), self.last_beat.eq(loader.last_beat)]
+        return sequencer.stage
+
+    def flagged(self, m: Module, flag: Flag) -> Value:
+        """Whether the sample that was loaded last has the `flag`."""
+        flagged = Signal()
+        with m.If(self.i.ready & self.i.valid):
+            m.d.sync += flagged.eq((self.i.payload.flags & flag).any())
+        return flagged
+
+    def value_addresses(self, m: Module, issued: Stage) -> tuple[Stage, list[Value]]:
+        """Each slot's at `read_depth`, and tags that have gained their taps' fields."""
+        geometry, select = self.geometry, self.geometry.sizes.select_bits
+        if geometry.datapath.wired:
+            stage, bits = (
+                issued.at(geometry.read_depth),
+                index_bits(geometry.sizes.value_rows) + select,
+            )
+            step, other = (
+                geometry.datapath.chunk_span >> geometry.grain,
+                geometry.sample_rows << select,
+            )
+            starts = (
+                Mux(stage["reads_sample"] & side, other, stage["source"])
+                for side in self.loader.sides
+            )
+            return issued, [_restarting(m, stage, bits, start, step) for start in starts]
+        stage, row = issued + 1, Const(0, 0)
+        if "taps" in geometry.rams:
+            repeats = ~stage.tag.ends_block | stage["shares_taps"]
+            bits = index_bits(geometry.sizes.tap_rows)
+            row = self.memories.read(
+                "taps", pointer(m, stage, bits, stage["tap_row"], repeats=repeats)
+            )
+        tap = tap_fields(geometry, row)
+        stage = (stage + RAM_LATENCY).changed(**tap)
+        return stage, [operands.tap_address(m, stage, geometry, tap["address"], self.program.turn)]
+
+    def weights(self, m: Module, stage: Stage) -> Value:
+        geometry, fine = self.geometry, index_bits(self.geometry.datapath.splits)
+        step, moving = (
+            Const(1 << fine) >> stage["split"],
+            stage.changed(valid=Mux(stage.tag.stays, 0, stage.tag.valid)),
         )
-        mode = tags.constant(
-            geometry.narrowed_offset - 1,
-            "rounding",
-            lambda sweep: roundings.index(geometry.roundings[sweep.layer]),
+        bits, repeats = (
+            index_bits(geometry.sizes.weight_rows) + fine,
+            repeats_in_block(stage, geometry),
         )
-        m.d.comb += [
-            narrow.mode.eq(mode),
-            narrow.not_low.eq(limits.low),
-            narrow.not_high.eq(limits.high),
-        ]
-        narrowed = feed(m, f"narrow{slot}", narrow, Cat(total, shift))
-        return self._look_up(parts, slot, narrowed) if geometry.tables else narrowed
+        place = pointer(m, moving, bits, stage["weight_row"] << fine, step=step, repeats=repeats)
+        row = self.memories.read("weights", place[fine:])
+        return operands.unpacked(m, stage + RAM_LATENCY, geometry, row, place[:fine])
 
-    def _look_up(self, parts: Parts, slot: int, narrowed: Value) -> Value:
-        m, geometry = parts.m, parts.geometry
-        cycles = geometry.value_offset - geometry.narrowed_offset - 1
-        choices = [delay(m, narrowed, cycles, name="untabled")]
-        for index, table in enumerate(geometry.tables):
-            part = TableActivation(table=table, always_ready=True, primitives=self.primitives)
-            output = feed(m, f"table{slot}_{index}", part, narrowed)
-            choices.append(delay(m, output, cycles - part.latency, name="tabled"))
-        choice = parts.tags.constant(geometry.value_offset - 1, "table", geometry.table_choice)
-        shape = signed(max(geometry.limit_bits, MAX_BITS + 1))
-        return delay(m, wire(m, pick(choice, choices), name="value", shape=shape), name="value")
+    def drain(self, m: Module, stage: Stage) -> Stage:
+        """The tags of the sums, where they meet their biases."""
+        geometry, cycles = self.geometry, self.geometry.datapath.drain_cycles
+        early = stage.at(geometry.bias_depth - RAM_LATENCY - (cycles > 1))
+        return drained(m, early, cycles) + RAM_LATENCY
 
-    def sink(self, parts: Parts) -> tuple[Value, Value, Value]:
-        """When and where a row's value is written: enable, address and lanes."""
-        m, tags, offset = parts.m, parts.tags, parts.geometry.write_offset
-        coming = tags.row_done(offset - 2, lambda sweep: sweep.sink)
-        m.d.comb += parts.loader.hold.eq(coming)
-        writing = delay(m, coming, 2, name="writing", reset=True)
-        base = tags.constant(offset, "sink_base", lambda s: s.sink.base if s.sink else 0)
-        side = tags.constant(offset, "sink_side", lambda s: bool(s.sink and s.sink.side))
-        between = ~tags.at("running", offset)
-        cursor = Cursor(m, parts.geometry, step=writing, restart=between, base=base)
-        return writing, Cat(side, cursor.chunk), cursor.lanes
+    def neuron_row(self, m: Module, stage: Stage) -> Value:
+        bits, repeats = (
+            index_bits(self.geometry.sizes.neuron_rows),
+            repeats_in_block(stage, self.geometry),
+        )
+        return pointer(m, stage, bits, stage["neuron_row"], repeats=repeats)
 
-    def store(
-        self, parts: Parts, slot: int, ram: Ram, sink: tuple[Value, Value, Value], value: Value
-    ) -> None:
-        """The vector memory's write port: a row's value if there is one, else the next sample."""
-        loader, (writing, address, lanes) = parts.loader, sink
+    def neuron_fields(self, row: Value, requantiser: int = 0) -> dict[str, Any]:
+        fields, several = self.geometry.fields["neurons"], self.geometry.datapath.requantisers > 1
+        view = data.View(struct_of(fields), row)
+        return {
+            each.name: view[each.name][requantiser] if several else view[each.name]
+            for each in fields
+        }
+
+    def requantise(self, m: Module, stage: Stage, sums: list[Value], neurons: Value) -> list[Value]:
+        values = []
+        for number, total in enumerate(sums):
+            m.submodules[f"requantiser{number}"] = own = Module()
+            neuron = self.neuron_fields(neurons, number)
+            values.append(
+                requantised(
+                    own,
+                    stage,
+                    self.geometry,
+                    self.primitives,
+                    total,
+                    neuron,
+                    self.memories.table_entry,
+                )
+            )
+        return values
+
+    def value_ram(self, m: Module, address: Value) -> Ram:
+        m.submodules.values = ram = self.primitives.ram(self.geometry.value_ram)
+        m.d.comb += ram.r_addr.eq(address[self.geometry.sizes.select_bits :])
+        return ram
+
+    def sink(self, m: Module, drained: Stage, issued: Stage) -> writer.Write:
+        geometry, datapath = self.geometry, self.geometry.datapath
+        # A group's last tag is as far behind its first as its last value is.
+        stage = drained.at(geometry.write_depth - datapath.bulk_values - datapath.drain_cycles + 1)
+        fresh, unused, resets = Signal(), Signal(init=1), self.flagged(m, Flag.RESET)
+        with m.If(self.sequencer.starting):
+            m.d.sync += [fresh.eq(unused | resets), unused.eq(0)]
+        if datapath.wired:
+            m.d.comb += self.loader.hold.eq(writer.writes(stage - 2, fresh))
+        reading = issued.at(geometry.read_depth - 1).tag.valid
+        return writer.sink(m, stage, geometry, fresh=fresh, turn=self.program.turn, reading=reading)
+
+    def store(self, m: Module, slot: int, ram: Ram, write: writer.Write, row: Value) -> None:
+        """The value memory's write port: a group's values, or else the next sample."""
+        loader = self.loader
         loading = loader.w_en[slot] & ~loader.w_extra
-        parts.m.d.comb += [
-            ram.w_addr.eq(Mux(writing, address, Cat(~loader.sides[slot], loader.w_chunk))),
-            ram.w_en.eq(Mux(writing, lanes, Mux(loading, loader.w_lanes, 0))),
-            ram.w_data.eq(Mux(writing, value, loader.w_data)),
+        m.d.comb += [
+            ram.w_addr.eq(Mux(write.enable, write.row, loader.w_row)),
+            ram.w_en.eq(Mux(write.enable, write.lanes, Mux(loading, loader.w_lanes, 0))),
+            ram.w_data.eq(Mux(write.enable, row.replicate(ram.shape.written_lanes), loader.w_data)),
         ]
 
-    def answer(self, parts: Parts, slot: int, value: Value) -> None:
-        m, geometry, tags = parts.m, parts.geometry, parts.tags
-        offset = geometry.value_offset
-        active = tags.delayed("active", parts.loader.active, offset)[slot]
-        valid = tags.row_done(offset, lambda sweep: sweep.answers) & active
-        beat = value[: geometry.sizing.result_bits].as_signed()
-        if geometry.classifies:
-            beat, valid = append_winner(m, geometry, beat, valid, tags.at("last_row", offset))
-        m.d.comb += [parts.queue.w_data[slot].eq(beat), parts.queue.w_en[slot].eq(valid)]
+    def answer(self, m: Module, slot: int, at_bias: Stage, value: Value, neurons: Value) -> None:
+        geometry, stage = self.geometry, at_bias.at(self.geometry.value_depth - 1)
+        wanted = stage.tag.active[slot] if geometry.datapath.slots > 1 else Const(1)
+        valid = stage.tag.valid & stage["answers"] & wanted
+        if geometry.sizes.skip_bits:
+            valid &= ~delay(
+                m, self.neuron_fields(neurons)["skips"], stage.depth - at_bias.depth, name="skips"
+            )
+        valid = delay(m, valid, name="answering", reset=True)
+        if geometry.sizes.winner_bits:
+            ends = delay(m, stage.tag.ends & wanted, name="ends", reset=True)
+            value, valid = append_winner(m, stage + 1, geometry, value, valid, ends)
+        m.d.comb += [self.queue.w_data[slot].eq(value), self.queue.w_en[slot].eq(valid)]
 
 
-def _recentred(code: Value, unsigned: Any) -> Value:
-    """An unsigned code less half its range is the same bits with the top one flipped."""
-    return Cat(code[:-1], code[-1] ^ unsigned)
+def _restarting(m: Module, stage: Stage, bits: int, start: Value, step: int) -> Value:
+    """An address that each group reads on from `start`."""
+    tag, address = stage.tag, Signal(bits, reset_less=True)
+    with m.If(~tag.running | tag.valid):
+        m.d.sync += address.eq(Mux(~tag.running | tag.ends_group, start, address + step))
+    return address

@@ -3,7 +3,6 @@
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
-from amaranth.lib import data
 
 from neurogate.golden.design import Flag
 from neurogate.golden.learning_rules import (
@@ -16,15 +15,17 @@ from neurogate.golden.learning_rules import (
     dither,
     update_shift,
 )
-from neurogate.plan.folded.geometry import Action, Sweep
-from neurogate.plan.folded.learning_geometry import LearningGeometry
+from neurogate.plan.folded.learning_geometry import Action, LearningGeometry
+from neurogate.plan.layout import index_bits
 from neurogate.plan.memory import RAM_LATENCY
+from neurogate.rtl.folded.array import Array
 from neurogate.rtl.folded.competition import competitive_scalar
 from neurogate.rtl.folded.deflation import deflated_products
-from neurogate.rtl.folded.inference import InferenceEngine, Parts
-from neurogate.rtl.folded.steps import Controls, ErrorSteps, saturated
+from neurogate.rtl.folded.inference import InferenceEngine
+from neurogate.rtl.folded.operands import spare_lanes
+from neurogate.rtl.folded.steps import Controls, ErrorSteps, during, fact, row_number, saturated
+from neurogate.rtl.folded.tags import Stage, pointer
 from neurogate.rtl.pipeline import broadcast, delay
-from neurogate.rtl.ports import struct_of
 
 
 class LearningEngine(InferenceEngine):
@@ -35,68 +36,89 @@ class LearningEngine(InferenceEngine):
     """
 
     def elaborate(self, platform: object) -> Module:
-        parts = self.control(Module())
-        m, tags, geometry = parts.m, parts.tags, self.plan.geometry
-        controls = self._controls(parts)
-        scalar = Signal(signed(WORD.bits))
-        scalars = broadcast(m, scalar, geometry.sizing.width, name="scalar")
+        m, geometry = Module(), self.plan.geometry
+        issued = self.control(m)
+        controls, scalar = self._controls(m), Signal(signed(WORD.bits))
+        scalars = broadcast(m, scalar, geometry.datapath.width, name="scalar")
         new_weights, new_neuron = (
-            Signal(geometry.weight_ram.width),
-            Signal(geometry.neuron_ram.width),
+            Signal(geometry.rams[name].width) for name in ("weights", "neurons")
         )
 
-        written_back = geometry.update_offset
-        updating = tags.constant(written_back - 1, "updating", lambda s: s.action.updates)
-        ahead = tags.at("issuing", written_back - 1) & updating
-        write = delay(m, ahead, name="write", reset=True)
-        row = tags.count(written_back, geometry.weight_ram.depth, lambda s: s.weight_row, write)
-        update = ahead, row, new_weights
-        row = parts.sequencer.weight_row
-        weights = self.region_ram(parts, "weights", geometry.weight_ram, row, update).r_data
-
-        row, update = self.neuron_row(parts), None
-        if geometry.rule.supervised:
-            # To grow, a bias is read at once, and so meets its step as the weights do.
-            rows, written = geometry.neuron_ram.depth, RAM_LATENCY + 2
-            early, late = (tags.row(k, rows, lambda s: s.neuron_row) for k in (0, written))
-            row = Mux(tags.constant(0, "grows", _grows) & parts.sequencer.running, early, row)
-            update = tags.row_done(written - 1, _grows), late, new_neuron
-        neurons = self.region_ram(parts, "neurons", geometry.neuron_ram, row, update).r_data
-        neuron = data.View(struct_of(geometry.neuron_fields), neurons)
-
-        vectors = self.vector_ram(parts, 0)
-        padded = _padded(parts)
-        operands = _operands(parts, weights, vectors.r_data, scalars, padded)
-        lanes = self.neuron(parts, 0, *operands, neuron.bias)
-        value = self.activate(parts, 0, lanes.o.payload, neuron, self.layer_limits(parts))
+        _, (address,) = self.value_addresses(m, issued)
+        values, at_rows = self.value_ram(m, address), issued.at(geometry.read_depth + RAM_LATENCY)
+        weights = self._weights(m, issued, new_weights)
+        at_bias = self.drain(m, at_rows + 1)
+        neurons = self._neurons(m, issued, at_bias, new_neuron)
+        padded = spare_lanes(at_rows - 1, geometry.datapath.width)
+        left, right = _operands(m, at_rows, weights, values.r_data, scalars, padded)
+        array = Array(
+            m, at_rows + 1, geometry, self.primitives, values=[right], weights=[left], shared=right
+        )
+        (value,) = self.requantise(m, at_bias, array.sums, neurons)
         value = value[: WORD.bits].as_signed()
-        self.answer(parts, 0, value)
+        self.answer(m, 0, at_bias, value, neurons)
 
-        products = lanes.products
+        products = array.products
         if geometry.rule == Rule.COMPETITIVE:
-            row_scalar, element = competitive_scalar(parts, controls), value
+            row_scalar, element = (
+                competitive_scalar(m, issued, geometry, controls, self.loader, self.queue),
+                value,
+            )
         else:
-            steps = ErrorSteps(parts, self.primitives, controls, value)
+            at_value = at_bias.at(geometry.value_depth)
+            steps = ErrorSteps(m, at_value, geometry, self.primitives, controls, self.loader, value)
             row_scalar, element = steps.scalar, steps.element
-            if geometry.growth == Action.DEFLATE:
-                sample = _unpadded(vectors.r_data, padded)
-                products = deflated_products(parts, self.primitives, products, sample, steps.step)
-        self.store(parts, 0, vectors, self.sink(parts), element)
+            if geometry.deflates:
+                sample, stage = _unpadded(values.r_data, padded), issued.at(geometry.product_depth)
+                products = deflated_products(
+                    m, stage, geometry, self.primitives, products, sample, steps.step
+                )
+        self.store(m, 0, values, self.sink(m, at_bias, issued), element[: WORD.bits])
         m.d.comb += [
             scalar.eq(row_scalar),
             new_weights.eq(_updated_weights(m, geometry, weights, products, controls)),
-            new_neuron.eq(_updated_neuron(m, geometry, neuron, scalars[0])),
+            new_neuron.eq(_updated_neuron(m, geometry, self.neuron_fields(neurons), scalars[0])),
         ]
         return m
 
-    def _controls(self, parts: Parts) -> Controls:
+    def _weights(self, m: Module, issued: Stage, new: Value) -> Value:
+        geometry = self.plan.geometry
+        bits = index_bits(geometry.sizes.weight_rows)
+        reading, writing = issued.at(geometry.weight_depth), issued.at(geometry.update_depth)
+        read, written = (
+            pointer(m, stage, bits, stage["weight_row"]) for stage in (reading, writing)
+        )
+        ahead = (writing - 1).tag.valid & fact(
+            writing - 1, "updating", lambda sweep: sweep.action.updates
+        )
+        return self.memories.read("weights", read, (ahead, written, new))
+
+    def _neurons(self, m: Module, issued: Stage, at_bias: Stage, new: Value) -> Value:
+        geometry, row = self.plan.geometry, self.neuron_row(m, at_bias - RAM_LATENCY)
+        if not geometry.rule.supervised:
+            return self.memories.read("neurons", row)
+        # To grow, a bias is read at once, and so meets its step as the weights do.
+        reading = issued.at(geometry.read_depth)
+        writing, rows = reading + RAM_LATENCY + 2, geometry.sizes.neuron_rows
+        read, written = (
+            row_number(m, stage, rows, lambda sweep: sweep.neuron_row)
+            for stage in (reading, writing)
+        )
+        row = Mux(during(reading, Action.GROW) & reading.tag.valid, read, row)
+        ahead = delay(
+            m,
+            (writing - 2).tag.ends_group & during(writing - 2, Action.GROW),
+            name="grown",
+            reset=True,
+        )
+        return self.memories.read("neurons", row, (ahead, written, new))
+
+    def _controls(self, m: Module) -> Controls:
         """The learn flag of the pass, the rate, and the phases that advance as it starts."""
-        m, starting, ports = parts.m, parts.sequencer.starting, parts.bridge.ports
-        flagged = Signal()
-        with m.If(self.i.ready):
-            m.d.sync += flagged.eq(Mux(self.i.valid, (self.i.payload.flags & Flag.LEARN).any(), 0))
+        starting, ports = self.sequencer.starting, self.memories.bridge.ports
+        flagged = self.flagged(m, Flag.LEARN)
         with m.If(starting):
-            m.d.sync += parts.sequencer.go_on.eq(flagged)
+            m.d.sync += self.sequencer.only_answer.eq(~flagged)
 
         (rate,), (row,) = (self.register_rows(m, name, ports[name]) for name in ("rate", "phases"))
         m.d.comb += [ports["rate"].r_data.eq(rate), ports["phases"].r_data.eq(row)]
@@ -106,33 +128,19 @@ class LearningEngine(InferenceEngine):
         return Controls(rate, *phases)
 
 
-def _grows(sweep: Sweep) -> bool:
-    return sweep.action == Action.GROW
-
-
-def _padded(parts: Parts) -> Value:
-    """The lanes past the end of a row, whose weights must stay zero; at `RAM_LATENCY`."""
-    tags, width = parts.tags, parts.geometry.sizing.width
-    padding = tags.constant(
-        RAM_LATENCY - 1, "padding", lambda s: 2**width - 2 ** ((s.columns - 1) % width + 1)
-    )
-    padded = Signal(width, reset_less=True)
-    parts.m.d.sync += padded.eq(Mux(tags.at("last_chunk", RAM_LATENCY - 1), padding, 0))
-    return padded
-
-
 def _unpadded(words: Value, padded: Value) -> list[Value]:
     return [Mux(padded[k], 0, words.word_select(k, WORD.bits)) for k in range(len(padded))]
 
 
 def _operands(
-    parts: Parts, weights: Value, vector: Value, scalars: list[Value], padded: Value
+    m: Module, stage: Stage, weights: Value, vector: Value, scalars: list[Value], padded: Value
 ) -> tuple[Value, Value]:
     """Weights times the vector, the scalar times the vector, or weights times the scalar."""
-    m, tags, width = parts.m, parts.tags, parts.geometry.sizing.width
-    growing, scaling = (Action.GROW, Action.MIRROR), (Action.DECAY, Action.DEFLATE)
-    grows = tags.constant(RAM_LATENCY - 1, "grows", lambda s: s.action in growing)
-    decays = tags.constant(RAM_LATENCY, "decays", lambda s: s.action in scaling)
+    width = len(padded)
+    grows, decays = (
+        during(stage - 1, Action.GROW, Action.MIRROR),
+        during(stage, Action.DECAY, Action.DEFLATE),
+    )
     kept = _unpadded(Cat(scalars), padded)
     own = [weights.word_select(lane, WORD.bits) for lane in range(width)]
     left = Cat(map(Mux, broadcast(m, grows, width, name="grows"), kept, own))
@@ -146,7 +154,9 @@ def _updated_weights(
     """One adder per lane adds the product and rounds: the dither fills in below the weight."""
     shift = update_shift(geometry.weight_fraction)
     noises = broadcast(m, dither(controls.weight_phase, shift)[:shift], len(products), name="noise")
-    old = delay(m, weights, geometry.update_offset - 2 - RAM_LATENCY, name="old")
+    old = delay(
+        m, weights, geometry.update_depth - geometry.read_depth - 2 - RAM_LATENCY, name="old"
+    )
     lanes = []
     for lane, (product, noise) in enumerate(zip(products, noises, strict=True)):
         total = Cat(noise, old.word_select(lane, WORD.bits)).as_signed() + product
@@ -156,6 +166,6 @@ def _updated_weights(
 
 
 def _updated_neuron(m: Module, geometry: LearningGeometry, neuron: Any, step: Value) -> Value:
-    total = delay(m, neuron.bias + (step << bias_shift(geometry.weight_fraction)), name="bias")
+    total = delay(m, neuron["bias"] + (step << bias_shift(geometry.weight_fraction)), name="bias")
     bias = saturated(m, "bias", total, BIAS)
-    return delay(m, Cat(bias, delay(m, neuron.shift, name="shift")), name="new_neuron")
+    return delay(m, Cat(bias, delay(m, neuron["shift"], name="shift")), name="new_neuron")

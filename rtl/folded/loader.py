@@ -1,30 +1,13 @@
-"""Takes samples from the input stream into the slots, while earlier ones are being worked on."""
+"""Takes samples from the input stream into the slots' value memories."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from neurogate.plan.folded.geometry import Geometry
+from neurogate.plan.layout import WORD_BITS, index_bits
+from neurogate.rtl.folded.writer import recentred, slices
 from neurogate.rtl.pipeline import delay, pick
-
-
-class Cursor:
-    """Where the next element of a vector goes: a chunk, and its lanes from the element's up.
-
-    Writing the higher lanes too leaves none undefined in a chunk that is only part full.
-    """
-
-    def __init__(
-        self, m: Module, geometry: Geometry, *, step: Value, restart: Value, base: Value | int
-    ) -> None:
-        width = geometry.sizing.width
-        self.chunk = Signal(range(geometry.vector_ram.depth // 2))
-        self.lanes = Signal(width, init=2**width - 1)
-        full = ~self.lanes[-2] if width > 1 else Const(1)
-        with m.If(restart | step):
-            m.d.sync += self.lanes.eq(Mux(restart | full, -1, self.lanes << 1))
-        with m.If(restart | (step & full)):
-            m.d.sync += self.chunk.eq(Mux(restart, base, self.chunk + 1))
 
 
 class Loader(wiring.Component):
@@ -32,56 +15,67 @@ class Loader(wiring.Component):
 
     No beat is taken the cycle after `hold`, nor the cycle after a sample's last. `ready` says
     that a pass may start: all slots are loaded, or some are and the stream offers no more. The
-    cycle after `starting`, `active` names the slots of that pass, and `sides` where they read.
+    cycle after `starting`, `active` names the slots of that pass.
+
+    A wired engine has two places for each slot's sample, and `sides` says which that pass reads.
+    Any other gives the `header`, a sample's beats less one, from two cycles before its first.
     Beats after a sample's inputs, its targets, come with `w_extra` and their `w_place`.
     """
 
     i: stream.Interface
+    header: Signal
     hold: Signal
     starting: Signal
     ready: Signal
+    last_beat: Signal
     taking: Signal
     active: Signal
     sides: Signal
     w_en: Signal
     w_data: Signal
-    w_chunk: Signal
+    w_row: Signal
     w_lanes: Signal
     w_extra: Signal
     w_place: Signal
 
     def __init__(self, geometry: Geometry) -> None:
-        self._geometry, sizing = geometry, geometry.sizing
+        self._geometry, datapath = geometry, geometry.datapath
+        slots, beat_bits = datapath.slots, datapath.beat_codes * datapath.data_bits
         super().__init__(
             {
-                "i": In(stream.Signature(sizing.data_bits)),
-                "hold": In(1),
-                "starting": In(1),
-                "ready": Out(1),
-                **{name: Out(sizing.slots) for name in ("taking", "active", "sides", "w_en")},
-                "w_data": Out(sizing.data_bits),
-                "w_chunk": Out(range(geometry.vector_ram.depth // 2)),
-                "w_lanes": Out(sizing.width),
-                "w_extra": Out(1),
-                "w_place": Out(range(geometry.sample_beats - geometry.sizes[0])),
+                "i": In(stream.Signature(beat_bits)),
+                "header": In(
+                    min(
+                        WORD_BITS,
+                        index_bits(
+                            geometry.sizes.value_rows * datapath.row_values // datapath.beat_codes
+                        ),
+                    )
+                ),
+                **{name: In(1) for name in ("hold", "starting")},
+                **{name: Out(1) for name in ("ready", "last_beat", "w_extra")},
+                **{name: Out(slots) for name in ("taking", "active", "w_en")},
+                "sides": Out(slots, init=2**slots - 1),
+                "w_data": Out(beat_bits),
+                "w_row": Out(range(2 * geometry.sample_rows or geometry.sizes.value_rows)),
+                "w_lanes": Out(geometry.value_ram.lanes),
+                "w_place": Out(range(geometry.sample_beats - geometry.input_beats)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        geometry, slots = self._geometry, self._geometry.sizing.slots
-        slot, loaded = Signal(range(slots)), Signal(slots)
+        geometry, datapath = self._geometry, self._geometry.datapath
+        slots, bits = datapath.slots, datapath.data_bits
+        turn, loaded = Signal(range(2 * slots)), Signal(slots)
+        slot, side = turn[:-1], turn[-1]
         into_slot = Cat(slot == index for index in range(slots))
-        beats = geometry.sample_beats
-        beats_left = Signal(signed(beats.bit_length() + 1), init=beats - 2)
         taken = self.i.valid & self.i.ready
-        completes = taken & beats_left[-1]
-
+        completes = taken & self.last_beat
+        self._count_beats(m, taken)
         m.d.sync += self.i.ready.eq(~self.hold & ~completes & ~pick(slot, list(loaded)))
-        with m.If(taken):
-            m.d.sync += beats_left.eq(Mux(beats_left[-1], beats - 2, beats_left - 1))
         with m.If(completes):
-            m.d.sync += slot.eq(slot + 1)
+            m.d.sync += turn.eq(turn + 1)
 
         leaving = Mux(self.starting, self.taking, 0)
         m.d.sync += [
@@ -94,14 +88,40 @@ class Loader(wiring.Component):
         offered = delay(m, self.i.valid, name="offered", reset=True)
         m.d.comb += self.ready.eq(loaded.all() | (loaded.any() & ~offered))
 
-        m.d.sync += [self.w_en.eq(Mux(taken, into_slot, 0)), self.w_data.eq(self.i.payload)]
+        codes = (self.i.payload.word_select(k, bits) for k in range(datapath.beat_codes))
+        beat = Cat(recentred(code, datapath.recentres_input) for code in codes)
+        m.d.comb += self.w_data.eq(delay(m, beat, name="beat"))
+        m.d.sync += self.w_en.eq(Mux(taken, into_slot, 0))
         step = delay(m, taken, name="step", reset=True)
         restart = delay(m, completes, name="restart", reset=True)
-        cursor = Cursor(m, geometry, step=step, restart=restart, base=0)
-        m.d.comb += [self.w_chunk.eq(cursor.chunk), self.w_lanes.eq(cursor.lanes)]
-        if beats > geometry.sizes[0]:
-            place = Signal(signed(len(beats_left)), init=-geometry.sizes[0])
+        lanes, full = slices(
+            m, datapath.row_values // datapath.beat_codes, step=step, restart=restart
+        )
+        m.d.comb += self.w_lanes.eq(
+            Cat(lane.replicate(geometry.value_ram.written_lanes) for lane in lanes)
+        )
+        with m.If(restart | (step & full)):
+            m.d.sync += self.w_row.eq(
+                Mux(restart, Mux(side, geometry.sample_rows, 0), self.w_row + 1)
+            )
+        if geometry.sample_beats > geometry.input_beats:
+            place = Signal(
+                signed(geometry.sample_beats.bit_length() + 1), init=-geometry.input_beats
+            )
             with m.If(step):
                 m.d.sync += place.eq(Mux(restart, place.init, place + 1))
             m.d.comb += [self.w_extra.eq(~place[-1]), self.w_place.eq(place)]
         return m
+
+    def _count_beats(self, m: Module, taken: Value) -> None:
+        if beats := self._geometry.sample_beats:
+            left = Signal(signed(beats.bit_length() + 1), init=beats - 2)
+            with m.If(taken):
+                m.d.sync += left.eq(Mux(left[-1], beats - 2, left - 1))
+        else:
+            left, begun = Signal(signed(len(self.header) + 1), reset_less=True), Signal()
+            with m.If(taken | ~begun):
+                m.d.sync += left.eq(Mux(taken, left, self.header) - 1)
+            with m.If(taken):
+                m.d.sync += begun.eq(~left[-1])
+        m.d.comb += self.last_beat.eq(left[-1])

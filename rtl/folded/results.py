@@ -5,45 +5,49 @@ from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from neurogate.plan.folded.geometry import Geometry
-from neurogate.rtl.pipeline import delay, pick
+from neurogate.rtl.folded.tags import Stage
+from neurogate.rtl.pipeline import delay, pick, wire
 
 
 def append_winner(
-    m: Module, geometry: Geometry, score: Value, valid: Value, last: Value
+    m: Module, stage: Stage, geometry: Geometry, score: Value, valid: Value, ends: Value
 ) -> tuple[Value, Value]:
-    """Twin of `golden.runner.winner`: the scores two cycles later, and then the winner."""
-    count = geometry.sizes[-1]
+    """Twin of `golden.runner.winner`: the scores two cycles later, and then the winner.
+
+    An instruction `ends` with its last score or after it.
+    """
+    score = wire(m, score, name="score", shape=signed(geometry.sizes.result_bits))
     not_previous = delay(m, ~score, name="not_previous")
     arrived = delay(m, valid, name="arrived", reset=True)
-    ended = delay(m, valid & last, name="ended", reset=True)
+    ended = delay(m, ends & (stage["classifies"] | stage["final"]), name="ended", reset=True)
+    announce = delay(m, ends & stage["classifies"], 2, name="announce", reset=True)
 
     def above(not_other: Value, name: str) -> Value:
         return delay(m, ~(score + not_other)[-1], name=name)
 
-    winner = Signal(range(max(2, count)), reset_less=True)
-    if count == 1:
-        m.d.sync += winner.eq(above(Const(~int(geometry.threshold or 0)), "above_threshold"))
-    else:
-        # The best lags a cycle, so each score also meets the one before, which may have won.
-        not_best, took = Signal.like(not_previous), Signal()
-        first, index = Signal(init=1), Signal(range(count))
-        better = Mux(took, above(not_previous, "above_previous"), above(not_best, "above_best"))
-        take = arrived & (first | better)
-        m.d.sync += took.eq(take)
-        with m.If(take):
-            m.d.sync += [not_best.eq(not_previous), winner.eq(index)]
-        with m.If(arrived):
-            m.d.sync += [first.eq(ended), index.eq(Mux(ended, 0, index + 1))]
-    announce = delay(m, ended, name="announce", reset=True)
+    # The best lags a cycle, so each score also meets the one before, which may have won.
+    not_best, took = Signal.like(not_previous), Signal()
+    first, index = Signal(init=1), Signal(geometry.sizes.winner_bits)
+    better = Mux(took, above(not_previous, "above_previous"), above(not_best, "above_best"))
+    take, winner = arrived & (first | better), Signal.like(index, reset_less=True)
+    lone = (stage + 1)["lone"] & above(
+        ~(stage["threshold"] | Const(0, signed(2))), "above_threshold"
+    )
+    m.d.sync += took.eq(take)
+    with m.If(take):
+        m.d.sync += [not_best.eq(not_previous), winner.eq(index | lone)]
+    with m.If(arrived | ended):
+        m.d.sync += [first.eq(ended), index.eq(Mux(ended, 0, index + 1))]
     beat = delay(m, Mux(announce, winner, ~not_previous), name="beat")
     return beat, delay(m, arrived | announce, name="beat_valid", reset=True)
 
 
 class ResultQueue(wiring.Component):
-    """Holds two results per slot and sends them in the order of their samples, a beat a cycle.
+    """Sends results in the order of their samples, a beat a cycle.
 
-    A pass may `reserve` its slots only while there is `room`, so the pipeline never has to stall.
-    A beat reaches `o` three cycles after it is written; `o.ready` feeds only register enables.
+    A wired engine's holds two for each slot, and any other's one of whatever length. A pass may
+    `reserve` its slots only while there is `room`, so the pipeline never has to stall. A beat
+    reaches `o` three cycles after it is written; `o.ready` feeds only register enables.
     """
 
     w_data: data.View
@@ -54,23 +58,23 @@ class ResultQueue(wiring.Component):
     o: stream.Interface
 
     def __init__(self, geometry: Geometry) -> None:
-        self._geometry, sizing = geometry, geometry.sizing
+        self._geometry, bits, slots = geometry, geometry.sizes.result_bits, geometry.datapath.slots
         super().__init__(
             {
-                "w_data": In(data.ArrayLayout(sizing.result_bits, sizing.slots)),
-                "w_en": In(sizing.slots),
-                "reserve": In(sizing.slots),
+                "w_data": In(data.ArrayLayout(bits, slots)),
+                "w_en": In(slots),
+                "reserve": In(slots),
                 "room": Out(1),
                 "empty": Out(1),
-                "o": Out(stream.Signature(sizing.result_bits)),
+                "o": Out(stream.Signature(bits)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        slots, beats = self._geometry.sizing.slots, self._geometry.result_beats
+        slots, beats = self._geometry.datapath.slots, self._geometry.result_beats
         slot = Signal(range(slots))
-        beats_left = Signal(signed(beats.bit_length() + 1), init=beats - 2)
+        beats_left = Signal(signed(beats.bit_length() + 1), init=max(beats - 2, -1))
         advance = self.o.ready | ~self.o.valid
 
         turns, words, owed = Signal(slots), [], []
@@ -83,10 +87,11 @@ class ResultQueue(wiring.Component):
             m.d.sync += count.eq(count + self.reserve[index] - sent)
             words.append(word)
             owed.append(count)
-        m.d.sync += [
-            self.room.eq(~Cat(count[1] for count in owed).any()),
-            self.empty.eq(~Cat(owed).any()),
-        ]
+        if beats:
+            m.d.sync += self.room.eq(~Cat(count[1] for count in owed).any())
+            m.d.sync += self.empty.eq(~Cat(owed).any())
+        else:
+            m.d.comb += [self.room.eq(~turns), self.empty.eq(~turns)]
 
         # Sums rather than conditions: `advance` stays the only enable, and enables are slow.
         reading = turns.any()

@@ -1,5 +1,6 @@
 """From each neuron's output or error to its step, behind the activation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,18 @@ from neurogate.golden.formats import Format
 from neurogate.golden.learning_rules import ONE, WORD, Rule, dither
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.rounding import Rounding
-from neurogate.plan.folded.geometry import Action, Sweep
-from neurogate.plan.folded.learning_geometry import SCALE_LATENCY, SLOPE_LATENCY, LearningGeometry
+from neurogate.plan.folded.learning_geometry import (
+    SCALE_LATENCY,
+    SLOPE_LATENCY,
+    Action,
+    LearningGeometry,
+    Sweep,
+)
 from neurogate.plan.latency import MULTIPLIER_LATENCY
+from neurogate.plan.layout import index_bits
 from neurogate.plan.memory import RAM_LATENCY
-from neurogate.rtl.folded.inference import Parts
+from neurogate.rtl.folded.loader import Loader
+from neurogate.rtl.folded.tags import Stage, pointer
 from neurogate.rtl.narrow import Narrow
 from neurogate.rtl.pipeline import delay, feed, wire
 from neurogate.rtl.primitives import Primitives, Ram
@@ -30,6 +38,23 @@ class Controls:
     step_phase: Value
     decay_phase: Value
     weight_phase: Value
+
+
+def fact(stage: Stage, name: str, of: Callable[[Sweep], Any]) -> Any:
+    """`of` the sweep whose taps are at `stage`."""
+    program: Any = stage.program
+    return stage.once(name, lambda: program.fact(stage, name, of))
+
+
+def during(stage: Stage, *actions: Action) -> Any:
+    return fact(stage, "_or_".join(actions), lambda sweep: sweep.action in actions)
+
+
+def row_number(m: Module, stage: Stage, rows: int, first: Callable[[Sweep], int]) -> Any:
+    """The sweep's `first`, plus the number of the row whose taps are at `stage`."""
+    program: Any = stage.program
+    by_row = stage.changed(valid=stage.tag.ends_group)
+    return pointer(m, by_row, index_bits(rows), program.fact(stage, "first_row", first))
 
 
 def to_word(m: Module, name: str, value: Value, shift: int, rounding: Rounding) -> Value:
@@ -55,29 +80,35 @@ def dithered(m: Module, name: str, value: Value, shift: int, phase: Value) -> Va
 class ErrorSteps:
     """step = error × slope × rate, for every rule but the competitive one.
 
-    `element` is what a row leaves in its sink, at `write_offset`: its step, or in a hidden layer
-    its output. `scalar` is what the lanes multiply a row by, `RAM_LATENCY - 1` after its chunks,
-    and `step` is the row's step at that time.
+    `value` is at `stage`. `element` is what a row leaves in its sink, at `write_depth`: its step,
+    or in a hidden layer its output. `scalar` is what the lanes multiply a row by, `RAM_LATENCY`
+    after its taps are issued, and `step` is the row's step at that time.
     """
 
     def __init__(
-        self, parts: Parts, primitives: Primitives, controls: Controls, value: Value
+        self,
+        m: Module,
+        stage: Stage,
+        geometry: LearningGeometry,
+        primitives: Primitives,
+        controls: Controls,
+        loader: Loader,
+        value: Value,
     ) -> None:
-        assert isinstance(parts.geometry, LearningGeometry)
-        m, tags, geometry = parts.m, parts.tags, parts.geometry
-        self._parts, self._primitives, self._geometry = parts, primitives, geometry
+        self._m, self._stage, self._geometry = m, stage, geometry
+        self._primitives, self._loader = primitives, loader
         self._rams: dict[str, Ram] = {}
         for name, shape in geometry.scalar_rams.items():
             m.submodules[name] = self._rams[name] = primitives.ram(shape)
 
-        start, end = geometry.value_offset, geometry.write_offset
-        backward = tags.constant(start, "backward", _is_backward)
+        start, end = stage, stage.at(geometry.write_depth)
+        backward = during(start, Action.BACKWARD)
         error = delay(m, self._error(value, backward), name="error")
         error = delay(m, saturated(m, "error", error), name="error")
         output = Mux(backward, self._stored("outputs"), value)
         delta = self._delta(delay(m, error, SLOPE_LATENCY - 2, name="error"), output)
 
-        unit = tags.constant(end - SCALE_LATENCY - 1, "unit_rate", _is_backward)
+        unit = during(end - SCALE_LATENCY - 1, Action.BACKWARD)
         rate = delay(m, Mux(unit, formats.UNIT_RATE, controls.rate), name="rate")
         scaled = self._times("rate", delta, rate)
         step = dithered(m, "step", scaled, formats.STEP_SHIFT, controls.step_phase)
@@ -88,50 +119,57 @@ class ErrorSteps:
             loss = self._times("decay", step, delay(m, delta, SCALE_LATENCY, name="delta"))
             decay = dithered(m, "decay", -loss, shift, controls.decay_phase)
             self._write("outputs", end + SCALE_LATENCY, decay, lambda sweep: sweep.answers)
-        elif geometry.growth == Action.DEFLATE:
+        elif geometry.deflates:
             self._write("outputs", start, value, lambda sweep: sweep.answers)
         elif "outputs" in self._rams:
             self._write("outputs", start, value, _is_hidden)
 
         # A hidden output waits for its turn in the memory, not in a long chain of registers.
-        hidden = tags.constant(end, "hidden", _is_hidden)
+        hidden = fact(end, "hidden", _is_hidden)
         self.element = Mux(hidden, self._stored("outputs"), step)
         self.scalar, self.step = self._read_scalar(), self._stored("steps")
 
-    def _row(self, offset: int) -> Value:
-        rows = sum(self._geometry.sizes[1:])
-        return self._parts.tags.row(offset, rows, lambda sweep: sweep.scalar_row)
+    def _row(self, stage: Stage) -> Value:
+        rows = sum(self._geometry.layer_sizes[1:])
+        return stage.once(
+            "scalar_row", lambda: row_number(self._m, stage, rows, lambda sweep: sweep.scalar_row)
+        )
 
     def _stored(self, name: str) -> Value:
         return self._rams[name].r_data.as_signed() if name in self._rams else Const(0, _WORD)
 
-    def _write(self, name: str, offset: int, value: Value, among: Any) -> None:
-        ram, enable = self._rams[name], self._parts.tags.row_done(offset, among)
-        row = self._row(offset)
-        self._parts.m.d.comb += [ram.w_en.eq(enable), ram.w_addr.eq(row), ram.w_data.eq(value)]
+    def _write(self, name: str, stage: Stage, value: Value, among: Any) -> None:
+        m, ram, early = self._m, self._rams[name], stage - 1
+        enable = delay(
+            m,
+            early.tag.ends_group & fact(early, f"writes_{name}", among),
+            name="writes",
+            reset=True,
+        )
+        m.d.comb += [ram.w_en.eq(enable), ram.w_addr.eq(self._row(stage)), ram.w_data.eq(value)]
 
     def _read_scalar(self) -> Value:
-        m, tags, row = self._parts.m, self._parts.tags, self._row(-1)
-        m.d.comb += self._rams["steps"].r_addr.eq(row)
+        m, issued = self._m, self._stage.at(0)
+        m.d.comb += self._rams["steps"].r_addr.eq(row := self._row(issued))
         if "outputs" in self._rams:
             # Backward sweeps read outputs for their slopes, and hidden ones for their sinks.
-            geometry = self._geometry
-            readers = (geometry.value_offset, _is_backward), (geometry.write_offset, _is_hidden)
-            for offset, among in readers:
-                offset -= RAM_LATENCY
-                reading = tags.constant(offset, "reading", among) & tags.at("running", offset)
-                row = Mux(reading, self._row(offset), row)
+            readers = (
+                (self._stage, _is_backward),
+                (self._stage.at(self._geometry.write_depth), _is_hidden),
+            )
+            for stage, among in readers:
+                stage -= RAM_LATENCY
+                row = Mux(fact(stage, "reading", among) & stage.tag.valid, self._row(stage), row)
             m.d.comb += self._rams["outputs"].r_addr.eq(row)
-        grows = tags.constant(RAM_LATENCY - 1, "grows", lambda sweep: sweep.action == Action.GROW)
+        grows = during(self._stage.at(RAM_LATENCY), Action.GROW)
         return Mux(grows, self._stored("steps"), self._stored("outputs"))
 
     def _error(self, value: Value, backward: Value) -> Value:
         if self._geometry.rule == Rule.HEBB:
             return value
-        parts, ram, loader = self._parts, self._rams["targets"], self._parts.loader
-        offset = self._geometry.value_offset - RAM_LATENCY
-        row = parts.tags.row(offset, self._geometry.sizes[-1], lambda sweep: 0)
-        parts.m.d.comb += [
+        ram, loader, stage = self._rams["targets"], self._loader, self._stage - RAM_LATENCY
+        row = row_number(self._m, stage, self._geometry.layer_sizes[-1], lambda sweep: 0)
+        self._m.d.comb += [
             ram.w_en.eq(loader.w_en & loader.w_extra),
             ram.w_addr.eq(Cat(~loader.sides, loader.w_place)),
             ram.w_data.eq(loader.w_data),
@@ -140,7 +178,7 @@ class ErrorSteps:
         return Mux(backward, value, self._stored("targets") - value)
 
     def _delta(self, error: Value, output: Value) -> Value:
-        m = self._parts.m
+        m = self._m
         if self._geometry.sloped:
             product = self._times("slope", error, self._slope(output))
         else:
@@ -149,14 +187,9 @@ class ErrorSteps:
 
     def _slope(self, output: Value) -> Value:
         """y(1 − y), (1 + y)(1 − y), (y > 0) or 1, as one product."""
-        m, geometry = self._parts.m, self._geometry
-        kinds = dict(
-            zip((s.scalar_row for s in geometry.program), geometry.activations, strict=False)
-        )
+        m, geometry = self._m, self._geometry
         sigmoid, tanh, relu = (
-            self._parts.tags.constant(
-                geometry.value_offset + 1, kind, lambda s, kind=kind: kinds[s.scalar_row] == kind
-            )
+            fact(self._stage + 1, kind, lambda sweep, kind=kind: sweep.activation == kind)
             for kind in ("sigmoid", "tanh", "relu")
         )
         y = delay(m, output, name="y")
@@ -171,8 +204,8 @@ class ErrorSteps:
 
     def _times(self, name: str, a: Value, b: Value) -> Value:
         part = self._primitives.multipliers(count=1, a_bits=WORD.bits, b_bits=WORD.bits)
-        self._parts.m.submodules[f"times_{name}"] = part
-        self._parts.m.d.comb += [part.a[0].eq(a), part.b[0].eq(b)]
+        self._m.submodules[f"times_{name}"] = part
+        self._m.d.comb += [part.a[0].eq(a), part.b[0].eq(b)]
         return part.p[0]
 
 

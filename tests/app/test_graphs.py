@@ -42,9 +42,10 @@ def test_the_unrolled_engine_has_no_mismatch(name):
     assert found.samples == 100 and not found.mismatches
 
 
-def test_the_folded_engine_is_refused_by_name():
-    with pytest.raises(InputError, match="use unrolled"):
-        imported("residual").info(engine="folded")
+@pytest.mark.parametrize("name", NAMES)
+def test_the_folded_engine_has_no_mismatch(name):
+    found = imported(name).verify(small_inputs(name, 100), engine="folded")
+    assert found.samples == 100 and not found.mismatches
 
 
 def test_info_and_the_export_give_shapes_and_scaling(cli, tmp_path):
@@ -65,13 +66,17 @@ def test_info_and_the_export_give_shapes_and_scaling(cli, tmp_path):
     assert "1x5x5 of" in cli("info", path).out
 
 
-def test_a_design_too_large_for_any_engine_is_still_shown(cli, tmp_path):
+def test_a_design_too_large_to_unroll_is_folded_and_shows_how_busy_its_lanes_are(cli, tmp_path):
     model = chain((1, 4, 40, 40), ("Conv", np.random.default_rng(0).normal(size=(8, 4, 3, 3))))
     x = np.random.default_rng(0).random((40, 4, 40, 40))
     neurogate.import_model(model, x, bits=8).save(tmp_path / "net.ng")
-    shown = cli("info", tmp_path / "net.ng", "--json")
-    assert (shown.status, shown.json["fits"]) == (0, False) and "too large" in shown.err
-    assert cli("info", tmp_path / "net.ng", "--board", "icebreaker").status == 1
+    shown = cli("info", tmp_path / "net.ng", "--json").json
+    (layer,) = shown["layers"]
+    assert shown["engine"] == "folded" and layer["cycles"] < shown["cycles_per_sample"]
+    assert layer["lanes_busy"] * layer["cycles"] * shown["lanes"] == pytest.approx(38 * 38 * 8 * 36)
+    assert "lanes busy" in cli("info", tmp_path / "net.ng").out
+    refused = cli("info", tmp_path / "net.ng", "--board", "hx8k-evn")
+    assert refused.status == 1 and "reads and writes" in refused.err
 
 
 def test_several_inputs_may_come_by_name(tmp_path):
@@ -143,8 +148,9 @@ def test_explore_weighs_widths(tmp_path):
         bits=[4, 8],
         jobs=1,
     )
-    fine, coarse = found.best
+    fine, coarse = (each for each in found.best if each.engine == "unrolled")
     assert fine.quality > coarse.quality and fine.lut > coarse.lut
+    assert "folded" in {each.engine for each in found.best}
 
 
 def test_a_build_has_a_page_with_the_layers(tmp_path):

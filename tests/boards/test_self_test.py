@@ -17,7 +17,6 @@ from neurogate.boards.link.session import Session
 from neurogate.golden.design import Flag
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
-from neurogate.plan.folded.images import images
 from neurogate.plan.folded.stand_ins import straddling_networks
 from neurogate.plan.latency import MULTIPLIER_LATENCY
 from neurogate.plan.plan import Constraints
@@ -54,6 +53,15 @@ def test_one_early_product_in_the_second_slot_is_caught_behind_zero_weights(monk
     with_early_product(monkeypatch, lambda block, lane: (block, lane) == (1, 3))
     network = without_weights(random_network((2, 4, 1), activations=("relu", "threshold")))
     plan = folded_plan(network, width=4, slots=2)
+    with pytest.raises(CheckFailed, match=r"fails its self-test.*a sum over all lanes"):
+        virtual_chip(plan)
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["wired", "stored"])
+def test_one_early_product_of_the_last_accumulator_is_caught(monkeypatch, stored):
+    with_early_product(monkeypatch, lambda block, lane: lane == 7)
+    network = without_weights(random_network((4, 9, 1), activations=("relu", "threshold")))
+    plan = folded_plan(network, width=2, outputs=4, wired=not stored)
     with pytest.raises(CheckFailed, match=r"fails its self-test.*a sum over all lanes"):
         virtual_chip(plan)
 
@@ -142,11 +150,11 @@ def test_the_stand_ins_fit_the_hardware_and_straddle_a_step(sizes, masked, width
     network = random_network(sizes, **options)
     plan = folded_plan(without_weights(network) if masked else network, min(width, max(sizes[:-1])))
     rng, geometry = np.random.default_rng(0), plan.geometry
-    pair, sample = straddling_networks(plan.model, geometry, rng, recentre=True)
+    pair, sample = straddling_networks(plan.model, geometry, 0, rng)
     below, above = (each.compute(sample[np.newaxis]).codes for each in pair)
     assert below[0, 0] != above[0, 0]
     assert np.array_equal(plan.sample.unpack(plan.sample.pack(sample[np.newaxis]))[0], sample)
-    for name, rows in images(pair[1], geometry).items():
+    for name, rows in plan.stand_in(pair[1]).items():
         region = plan.region(name)
         assert np.array_equal(region.codes(region.words(rows)), rows)
-    assert any(np.count_nonzero(layer.weights[0]) >= geometry.lanes for layer in pair[0].layers)
+    assert any(np.count_nonzero(layer.weights[0]) >= plan.lanes for layer in pair[0].layers)

@@ -9,6 +9,7 @@ from neurogate.common.errors import DoesNotFit
 from neurogate.golden.activations import ACTIVATIONS
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.choose import make_plan
+from neurogate.plan.folded.datapath import Products
 from neurogate.plan.plan import Constraints
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
@@ -39,10 +40,43 @@ networks = st.builds(
 )
 
 
-@settings(max_examples=25)
-@given(networks, st.integers(1, 6), st.integers(1, 2))
-def test_any_network_on_any_lanes_matches_in_codes_and_cycles(network, width, slots):
-    assert_exact(folded_plan(network, width, slots), "amaranth")
+ARRAYS = [(1, 1), (2, 1), (3, 1), (5, 1), (6, 1), (4, 2), (2, 4)]
+
+
+@settings(max_examples=20)
+@given(networks, st.sampled_from(ARRAYS), st.integers(1, 2), st.booleans(), st.booleans())
+def test_any_network_on_any_lanes_matches_in_codes_and_cycles(network, array, slots, wide, paired):
+    width, outputs = array
+    products = Products.WINOGRAD if paired and width % 2 == 0 else Products.PLAIN
+    choices = {
+        "outputs": outputs,
+        "beat_codes": max(array) if wide else outputs,
+        "products": products,
+    }
+    assert_exact(folded_plan(network, width, slots, **choices), "amaranth")
+
+
+def test_binary_weights_and_values_take_a_bit_each():
+    network = random_network(
+        (11, 7, 3), bits=1, weight_bits=2, signed_input=False, activations=("threshold",)
+    )
+    layers = (each.with_weights(np.where(each.weights < 0, -1, 1)) for each in network.layers)
+    plan = folded_plan(
+        replace(network, nodes=tuple(layers)), 4, 2, products=Products.XNOR, weight_bits=1
+    )
+    assert plan.region("weights").layout.bits == 4
+    assert_exact(plan, "amaranth", 1000)
+
+
+def test_a_term_s_shift_costs_its_weights_no_bits():
+    network = random_network((5, 4, 3), weight_bits=3)
+    layers = (
+        replace(each, terms=(replace(each.terms[0], shift=shift),), shifts=each.shifts + shift)
+        for each, shift in zip(network.layers, (7, 2), strict=True)
+    )
+    plan = folded_plan(replace(network, nodes=tuple(layers)), 2)
+    assert plan.datapath.weight_bits == 3
+    assert_exact(plan, "amaranth")
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,17 @@ def test_streams_of_samples_match_on_any_lanes(case, width, bulk, seed):
     assert result.mismatches == 0, "\n".join(map(str, result.first_mismatches))
 
 
+@pytest.mark.parametrize(("sizes", "width"), [((2, 4, 1), 2), ((1, 1, 1), 1), ((3, 2, 2), 3)])
+def test_updates_are_right_while_the_instructions_before_them_still_linger(sizes, width):
+    learner = random_learner(Rule.BACKPROP, sizes, ("tanh", "sigmoid"))
+    plan, golden = learning_plan(learner, width=width), learner.start()
+    codes, flags = learner.probes(np.random.default_rng(0), 6)[0][:3], np.full(3, Flag.LEARN)
+    with simulate(plan, "amaranth") as chip:
+        for runner in (chip, golden):
+            runner.compute(codes, flags)
+        assert chip.read("weights").tolist() == plan.contents_after(golden)["weights"].tolist()
+
+
 @pytest.mark.parametrize(("width", "bulk"), [(11, False), (3, False), (2, False), (4, True)])
 def test_residuals_reach_the_next_row_however_long_a_row_takes(width, bulk):
     learner = random_learner(Rule.HEBB, (11, 3), ("decay", "deflates"))
@@ -59,4 +70,4 @@ def test_more_lanes_than_an_int64_has_bits():
 def test_a_design_that_does_not_learn_has_none_of_the_memories_for_it():
     plan = make_plan(random_network(), PORTABLE, Constraints("folded"))
     assert {region.name for region in plan.regions} == {"weights", "neurons", "layers"}
-    assert not any(sweep.action.updates for sweep in plan.geometry.program)
+    assert len(plan.geometry.program) == len(plan.model.layers)

@@ -31,7 +31,12 @@ def test_slices_and_joins_of_wide_signals_keep_every_bit():
 
     row = Layout((Field("bit", Format(1, False), BITS),), BITS)
     plan = SimpleNamespace(
-        sample=row, result=row, address_bits=1, rest_cycles=0, patience=lambda _: 9
+        sample=row,
+        result=row,
+        address_bits=1,
+        rest_cycles=0,
+        streams_from_flash=False,
+        patience=lambda _: 9,
     )
     sources, script = {"top.il": engine_rtlil(Shuffle(plan))}, "read_rtlil top.il\nproc\nflatten"
     bits = rng.integers(2, size=(50, BITS))

@@ -12,6 +12,7 @@ from neurogate.cli import console, options
 @options.design
 @options.folder
 @options.hardware
+@options.general
 @click.option("--liberty", metavar="CELLS.lib", help="Map to standard cells, not to a board.")
 @options.real("--clock", metavar="MHZ", help="Demand this clock, not the fastest that is met.")
 @options.whole("--seeds", help="Keep the fastest of N placements.")

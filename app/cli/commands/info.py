@@ -16,6 +16,7 @@ _BOARD_COLUMNS = ("board", "fits", "engine", "lanes", "cycles_per_sample", "late
 @options.design
 @options.side_output("--draw", metavar="FILE.svg", help="Draw the network.")
 @options.hardware
+@options.general
 @options.as_json
 def command(design: Path, as_json: bool, **given: Any) -> None:
     """Show a design's layers and cycles, and whether it fits."""

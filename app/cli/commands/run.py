@@ -18,6 +18,7 @@ _SHOWN_ROWS = 10
 @options.side_output("--picture", metavar="FILE.png", help="For a memory: draw the recall.")
 @options.flag("--synchronous", help="For a memory: update all neurons at once.")
 @options.hardware
+@options.general
 @options.as_json
 def command(design: Path, output: str | None, as_json: bool, **given: Any) -> None:
     """Run a design on data."""

@@ -16,6 +16,7 @@ from neurogate.cli import console, options
 @options.side_output("--vcd", metavar="FILE.vcd", help="Write a waveform.")
 @options.seed
 @options.hardware
+@options.general
 @options.as_json
 def command(design: Path, as_json: bool, **given: Any) -> None:
     """Check the hardware's codes and cycles against the model."""

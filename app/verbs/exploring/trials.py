@@ -112,7 +112,7 @@ def _choices(design: Design, name: str, target: Target) -> Iterator[Choice]:
     known = design.report | {"1 - error": 1 - design.report["error"]}
     measure = next(key for key in ("r2", "accuracy", "agreement", "1 - error") if key in known)
     seen = set()
-    folded = [Constraints("folded", lanes) for lanes in _LANES if "folded" in design.model.engines]
+    folded = [Constraints("folded", lanes) for lanes in _LANES]
     for constraints in (*folded, Constraints("unrolled")):
         try:
             plan = make_plan(design.model, target, constraints)
