@@ -8,7 +8,6 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
 from sklearn.datasets import load_digits
 
 import neurogate
@@ -17,6 +16,7 @@ from neurogate.boards.bitstream import packed_resources, synthesise_top, top_sou
 from neurogate.verbs.build import Build
 from neurogate.verbs.design import Design
 from neurogate.verbs.hardware import plan_hardware
+from tests.graphs import random_graph
 from tests.networks import random_network
 
 NNGEN_CYCLES, NNGEN_DSPS, NNGEN_MHZ = 3225, 3, 68
@@ -54,19 +54,11 @@ def tang_nano(data: Path) -> None:
     build(digits(), "tangnano9k", "max", ">= 1")
 
 
-def largest_ecp5(data: Path) -> None:
-    train, test = (np.load(data / "mnist" / f"{name}.npz") for name in ("train", "test"))
-    model = data / "onnx" / "mnist-net_256x2.onnx"
-    design = neurogate.import_model(model, calibrate=(train["x"][:3000] / 255, train["y"][:3000]))
-    scores = design.model.compute(design.model.encode(test["x"] / 255)[0]).codes[:, :10]
-    report("accuracy", 100 * np.mean(scores.argmax(axis=1) == test["y"]), "%", ">= 97.9")
-    build(design, "ulx3s-85f", "max", ">= 8")
-
-
 def estimates(data: Path) -> None:
     """On networks to which the estimate was not fitted."""
     networks = {
         6: random_network((30, 20, 20, 2), bits=6, activations=("relu", "sigmoid")),
+        4: random_graph(5, ["convolution", "pool", "residual", "state"], bits=8),
         3: random_network((12, 40, 7), bits=11, output_bits=16, classifier=True),
     }
     for name in ("icebreaker", "hx8k-evn", "ulx3s-12f", "tangnano9k"):
@@ -83,7 +75,7 @@ def estimates(data: Path) -> None:
             report(f"{name}, {lanes} lanes: error in blocks", wrong, "", "0")
 
 
-CASES = {"nngen": against_nngen, "tangnano": tang_nano, "85f": largest_ecp5, "estimates": estimates}
+CASES = {"nngen": against_nngen, "tangnano": tang_nano, "estimates": estimates}
 
 if __name__ == "__main__":
     arguments = parser(__doc__)

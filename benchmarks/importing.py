@@ -69,8 +69,8 @@ def measure(path: Path, data: Path, folder: Path, *, verify: bool) -> None:
     if size == 784:
         digits = np.load(data / "mnist" / "test.npz")["y"][: len(x)]
         report_accuracy(name, got.argmax(axis=1), wanted.argmax(axis=1), digits)
-    if verify and model.is_dense_chain:
-        checked = design.verify(x[:50], engine="folded")
+    if verify:
+        checked = design.verify(x[: 50 if model.is_dense_chain else 3], engine="folded")
         report(f"{name}: mismatches in simulated hardware", checked.mismatches, "", "0")
 
 

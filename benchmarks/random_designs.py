@@ -14,12 +14,20 @@ from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE
 from neurogate.sim.backends import simulate
 from neurogate.sim.verify import verify_chip
+from tests.datapaths import stored_plan
 from tests.graphs import random_graph
 from tests.hopfields import random_hopfield
 from tests.learners import CASES, learning_plan, random_learner
 from tests.networks import folded_plan, random_network
 
-SHARES = {"graph": 0.35, "unrolled": 0.15, "folded": 0.4, "hopfield": 0.06, "learning": 0.04}
+SHARES = {
+    "graph": 0.2,
+    "program": 0.25,
+    "unrolled": 0.15,
+    "folded": 0.3,
+    "hopfield": 0.06,
+    "learning": 0.04,
+}
 
 
 def random_plan(kind: str, seed: int) -> Plan:
@@ -34,6 +42,8 @@ def random_plan(kind: str, seed: int) -> Plan:
     if kind == "learning":
         learner = random_learner(*CASES[rng.choice(sorted(CASES))], seed=seed)
         return learning_plan(learner, width=between(1, 5), bulk=bool(between(0, 1)))
+    if kind == "program":
+        return stored_plan(random_graph(seed, bits=between(3, 6)), seed)
     clocked = Constraints("unrolled", mhz=float(rng.choice([0, 60, 170])))
     if kind == "graph":
         return make_plan(random_graph(seed, bits=between(3, 6)), PORTABLE, clocked)
@@ -51,14 +61,20 @@ def random_plan(kind: str, seed: int) -> Plan:
         classifier=bool(between(0, 1)),
     )
     if kind == "folded":
-        return folded_plan(network, width=between(1, 6), slots=between(1, 2))
+        outputs = 1 << between(0, 2)
+        width = between(1, 6) if outputs == 1 else 1 << between(0, 2)
+        return folded_plan(network, width, slots=between(1, 2), outputs=outputs)
     return make_plan(network, PORTABLE, clocked)
 
 
 def trial(seed: int) -> tuple[str, int]:
     kind = str(np.random.default_rng(seed).choice(list(SHARES), p=list(SHARES.values())))
     try:
-        with simulate(random_plan(kind, seed), "amaranth") as chip:
+        plan = random_plan(kind, seed)
+        # Compiling takes as long as a few thousand cycles of Amaranth's simulator.
+        with simulate(
+            plan, "sim" if plan.cycles_per_sample > 500 else "amaranth", samples=14
+        ) as chip:
             result = verify_chip(chip, budget_cycles=0, seed=seed)
         wrong, first = result.mismatches, result.first_mismatches[:1]
     except CheckFailed as error:
