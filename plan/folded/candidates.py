@@ -9,7 +9,7 @@ import numpy as np
 
 from neurogate.golden.graph import Graph
 from neurogate.golden.nodes import Delay, Max, Product, Sum, Term, View
-from neurogate.plan.folded.datapath import CACHE_ROWS, Datapath, Home, Products
+from neurogate.plan.folded.datapath import CACHE_ROWS, WIDEST_OPERAND, Datapath, Home, Products
 from neurogate.plan.layout import WORD_BITS, ceil_div, index_bits
 from neurogate.plan.memory import SPRAM
 from neurogate.plan.target import Target
@@ -121,7 +121,8 @@ class Candidates:
             pairs.add((8, 8))
         widths = set()
         for weight_bits, data_bits in pairs:
-            data_bits = max(2, data_bits, graph.input.format.bits)
+            weight_bits = min(weight_bits, WIDEST_OPERAND)
+            data_bits = max(2, min(data_bits, WIDEST_OPERAND), graph.input.format.bits)
             # Padding may lie outside its tensor's format, and so need a second digit.
             padded = any(
                 t.fill is not None and not graph.formats[t.source].holds(t.fill) for t in terms

@@ -5,6 +5,8 @@ from enum import IntEnum
 
 from neurogate.plan.layout import index_bits
 
+WIDEST_OPERAND = 24
+"""In bits. Beyond it, digits cost less than wider multipliers."""
 CACHE_ROWS = 256
 """The least that a cache has: all that the shallowest block RAM holds."""
 

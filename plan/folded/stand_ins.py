@@ -12,7 +12,7 @@ from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Sum
 from neurogate.golden.rounding import Rounding
 from neurogate.plan.folded.buffers import Digits
-from neurogate.plan.folded.datapath import Datapath
+from neurogate.plan.folded.datapath import WIDEST_OPERAND, Datapath
 from neurogate.plan.folded.geometry import Geometry
 from neurogate.plan.folded.sizes import Sizes
 
@@ -86,7 +86,7 @@ def exact_layer(datapath: Datapath, sizes: Sizes, rng: np.random.Generator) -> t
         Format(datapath.data_bits),
         Format(min(sizes.limit_bits, sizes.result_bits, datapath.data_bits)),
     )
-    sample = _nonzero(inputs.bits, datapath.width, rng)
+    sample = _nonzero(min(inputs.bits, WIDEST_OPERAND), datapath.width, rng)
     weights = _nonzero(datapath.weight_bits, datapath.outputs * datapath.width, rng).reshape(
         datapath.outputs, -1
     )
