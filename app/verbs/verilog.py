@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from neurogate.boards.primitives import ChipPrimitives
+from neurogate.common.errors import InputError
 from neurogate.common.files import PathLike
 from neurogate.common.progress import task
 from neurogate.rtl.export.bundle import DEFAULT_NAME, Bundle
@@ -61,6 +62,8 @@ def verilog(
     instead, and `period` parallel ports with a timer that takes a sample every so many cycles.
     With a `board` it holds that chip's own DSPs and RAM blocks, unless it is to be `portable`.
     """
+    if hardware.get("general"):
+        raise InputError("a general engine is loaded over a board's link: it is for `build`")
     if tinytapeout:
         hardware = for_a_chip(design, hardware, _TINY_TAPEOUT_MHZ)
     plan, board = plan_hardware(design.model, **hardware)

@@ -9,7 +9,14 @@ import numpy as np
 
 from neurogate.golden.graph import Graph
 from neurogate.golden.nodes import Delay, Max, Product, Sum, Term, View
-from neurogate.plan.folded.datapath import CACHE_ROWS, WIDEST_OPERAND, Datapath, Home, Products
+from neurogate.plan.folded.datapath import (
+    CACHE_ROWS,
+    MOST_BEATS,
+    WIDEST_OPERAND,
+    Datapath,
+    Home,
+    Products,
+)
 from neurogate.plan.layout import WORD_BITS, ceil_div, index_bits
 from neurogate.plan.memory import SPRAM
 from neurogate.plan.target import Target
@@ -195,7 +202,7 @@ class Candidates:
             yield replace(datapath, home=home, bulk_values=bulk_values, cache_rows=cache_rows)
 
     def _with_beats(self, datapath: Datapath, cycles: float) -> Datapath:
-        most = _LOADING_SHARE * cycles if datapath.wired else 1 << WORD_BITS
+        most = _LOADING_SHARE * cycles if datapath.wired else MOST_BEATS
         row, outputs = datapath.row_values, datapath.outputs
         codes = [count for count in range(outputs, row + 1, outputs) if row % count == 0]
         return replace(

@@ -41,7 +41,9 @@ def images(
     )
     return rows | {
         "taps": taps[:, [list(TAP_KINDS).index(name) for name in geometry.tap_fields]],
-        "program": np.append(sample_beats - 1, words.view("<u2")).astype(np.int64)[:, np.newaxis],
+        "program": np.append((sample_beats - 2) % 2**WORD_BITS, words.view("<u2")).astype(np.int64)[
+            :, np.newaxis
+        ],
     }
 
 

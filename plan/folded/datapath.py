@@ -7,6 +7,8 @@ from neurogate.plan.layout import index_bits
 
 WIDEST_OPERAND = 24
 """In bits. Beyond it, digits cost less than wider multipliers."""
+MOST_BEATS = 2**15
+"""Of a sample, whose length a stored program gives in one signed word."""
 CACHE_ROWS = 256
 """The least that a cache has: all that the shallowest block RAM holds."""
 

@@ -13,7 +13,7 @@ from neurogate.golden.formats import Codes, Format
 from neurogate.golden.graph import Graph
 from neurogate.plan.folded import timing
 from neurogate.plan.folded.contents import images
-from neurogate.plan.folded.datapath import Datapath, Home, Products, UnsuitedError
+from neurogate.plan.folded.datapath import MOST_BEATS, Datapath, Home, Products, UnsuitedError
 from neurogate.plan.folded.estimate import estimate
 from neurogate.plan.folded.geometry import CACHES, Geometry
 from neurogate.plan.folded.instructions import INSTRUCTION_KINDS, LOADABLE
@@ -21,7 +21,6 @@ from neurogate.plan.folded.schedule import Schedule, Step
 from neurogate.plan.folded.sizes import Sizes, needs, settings_of
 from neurogate.plan.folded.stand_ins import exact_layer, straddling_networks
 from neurogate.plan.layout import (
-    WORD_BITS,
     Field,
     Layout,
     Region,
@@ -89,8 +88,8 @@ class FoldedPlan(Plan):
             )
         if built and (problem := built.lacks(need)):
             raise UnsuitedError(problem)
-        if plan.sample.beats > 1 << WORD_BITS and not datapath.wired:
-            raise UnsuitedError(f"a sample would be more than {1 << WORD_BITS:,} beats")
+        if plan.sample.beats > MOST_BEATS and not datapath.wired:
+            raise UnsuitedError(f"a sample would be more than {MOST_BEATS:,} beats")
         return plan
 
     def streamed(self) -> Self:

@@ -18,7 +18,7 @@ class Loader(wiring.Component):
     cycle after `starting`, `active` names the slots of that pass.
 
     A wired engine has two places for each slot's sample, and `sides` says which that pass reads.
-    Any other gives the `header`, a sample's beats less one, from two cycles before its first.
+    Any other gives the `header`, a sample's beats less two, from two cycles before its first.
     Beats after a sample's inputs, its targets, come with `w_extra` and their `w_place`.
     """
 
@@ -41,17 +41,11 @@ class Loader(wiring.Component):
     def __init__(self, geometry: Geometry) -> None:
         self._geometry, datapath = geometry, geometry.datapath
         slots, beat_bits = datapath.slots, datapath.beat_codes * datapath.data_bits
+        most_beats = geometry.sizes.value_rows * datapath.row_values // datapath.beat_codes
         super().__init__(
             {
                 "i": In(stream.Signature(beat_bits)),
-                "header": In(
-                    min(
-                        WORD_BITS,
-                        index_bits(
-                            geometry.sizes.value_rows * datapath.row_values // datapath.beat_codes
-                        ),
-                    )
-                ),
+                "header": In(signed(min(WORD_BITS, index_bits(most_beats) + 1))),
                 **{name: In(1) for name in ("hold", "starting")},
                 **{name: Out(1) for name in ("ready", "last_beat", "w_extra")},
                 **{name: Out(slots) for name in ("taking", "active", "w_en")},
@@ -119,9 +113,9 @@ class Loader(wiring.Component):
             with m.If(taken):
                 m.d.sync += left.eq(Mux(left[-1], beats - 2, left - 1))
         else:
-            left, begun = Signal(signed(len(self.header) + 1), reset_less=True), Signal()
+            left, begun = Signal(self.header.shape(), reset_less=True), Signal()
             with m.If(taken | ~begun):
-                m.d.sync += left.eq(Mux(taken, left, self.header) - 1)
+                m.d.sync += left.eq(Mux(taken, left - 1, self.header))
             with m.If(taken):
                 m.d.sync += begun.eq(~left[-1])
         m.d.comb += self.last_beat.eq(left[-1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
 from neurogate.plan.folded.geometry import CACHES, Geometry
 from neurogate.plan.folded.stream import OPERAND_BITS, Command
@@ -22,9 +22,9 @@ def fill_caches(
     word: Value,
 ) -> Signal:
     """Returns `run`: while it is high, the source begins further words."""
-    left = Signal(signed(OPERAND_BITS + 1), init=-1)
+    left, in_move = Signal(OPERAND_BITS, reset_less=True), Signal()
     command, operand = word[OPERAND_BITS:WORD_BITS], word[:OPERAND_BITS]
-    commanded, moving, moves = valid & left[-1], valid & ~left[-1], command[-1]
+    commanded, moving, moves = valid & ~in_move, valid & in_move, command[-1]
     done, wait = (commanded & (command == each) for each in (Command.DONE, Command.WAIT))
 
     run, waiting, ready = Signal(), Signal(), Signal()
@@ -41,21 +41,22 @@ def fill_caches(
     place = Signal(max(words.values()), reset_less=True)
     row = Signal(range(geometry.datapath.cache_rows), reset_less=True)
     ends_row = Signal(reset_less=True)
+    named = {name: command[:-1] == CACHES.index(name) for name in caches}
+    single = Cat(named[name] for name in caches if words[name] == 1).any()
+    last = Cat(chosen[name] & (count == 1 or place[count - 2]) for name, count in words.items())
     with m.If(commanded):
-        named = {name: command[:-1] == CACHES.index(name) for name in caches}
-        m.d.sync += [left.eq(Mux(moves, operand, -1)), place.eq(1)]
         m.d.sync += [chosen[name].eq(named[name]) for name in caches]
-        m.d.sync += ends_row.eq(Cat(named[name] for name in caches if words[name] == 1).any())
-        m.d.sync += row.eq(word[WORD_BITS:] if len(word) > WORD_BITS else Mux(moves, row, operand))
-    with m.Elif(valid):
-        m.d.sync += [left.eq(left - 1), place.eq(Mux(ends_row, 1, place << 1))]
-        m.d.sync += ends_row.eq(
-            Cat(
-                chosen[name] & (count == 1 or place[count - 2]) for name, count in words.items()
-            ).any()
-        )
-        with m.If(ends_row):
-            m.d.sync += row.eq(row + 1)
+    fewer = left - 1
+    with m.If(valid):
+        m.d.sync += [
+            left.eq(Mux(in_move, fewer, operand)),
+            in_move.eq(Mux(in_move, ~fewer[-1], moves)),
+            place.eq(Mux(in_move & ~ends_row, place << 1, 1)),
+            ends_row.eq(Mux(in_move, last.any(), single)),
+        ]
+    long = len(word) > WORD_BITS
+    with m.If(valid & Mux(in_move, ends_row, moves if long else ~moves)):
+        m.d.sync += row.eq(Mux(in_move, row + 1, word[WORD_BITS:] if long else operand))
     for name, ram in caches.items():
         lanes = (place[lane // ram.shape.written_lanes] for lane in range(ram.shape.lanes))
         m.d.comb += [

@@ -90,14 +90,17 @@ def pointer(
 ) -> Any:
     """The row for each valid cycle. A group that `repeats` gives the next its own rows again."""
     tag, row = stage.tag, Signal(bits, reset_less=True)
-    following = onward = row + step
+    jumps, target = ~tag.running, start
     if repeats is not None:
-        first = Signal.like(row)
-        with m.If(~tag.running | (tag.ends_group & ~repeats)):
-            m.d.sync += first.eq(Mux(tag.running, onward, start))
-        following = Mux(tag.ends_group & repeats, first, onward)
+        # The first row is noted a cycle late, which keeps the adder's path short.
+        first, begins = (
+            Signal.like(row),
+            delay(m, ~tag.running | tag.ends_group & ~repeats, name="begins"),
+        )
+        m.d.sync += first.eq(noted := Mux(begins, row, first))
+        jumps, target = jumps | tag.ends_group & repeats, Mux(tag.running, noted, start)
     with m.If(~tag.running | tag.valid):
-        m.d.sync += row.eq(Mux(tag.running, following, start))
+        m.d.sync += row.eq(Mux(jumps, target, row + step))
     return row
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import neurogate
 from neurogate import Design
+from tests.graphs import random_graph
 from tests.hopfields import random_hopfield
 from tests.learners import CASES, random_learner
 from tests.networks import random_network
@@ -18,6 +19,10 @@ def network(sizes=(5, 4, 3), **options):
 
 def tiny(seed=0):
     return network((3, 3, 2), bits=4, output_bits=6, table_bits=5, seed=seed)
+
+
+def graph():
+    return Design(random_graph(4, ["convolution", "pool", "product", "state"]))
 
 
 def memory():

@@ -24,6 +24,7 @@ from neurogate.rtl.export.writer import write_module
 from neurogate.verbs.hardware import plan_hardware
 from tests.export.designs import (
     controller,
+    graph,
     icarus,
     learner,
     lint,
@@ -36,6 +37,7 @@ from tests.export.designs import (
 
 CASES = {
     "folded": (network, {"engine": "folded", "lanes": 4}),
+    "program": (graph, {"lanes": 8}),
     "unrolled": (network, {"engine": "unrolled"}),
     "unpipelined": (tiny, {"engine": "unrolled", "mhz": 0}),
     "circuit": (controller, {}),
