@@ -119,9 +119,8 @@ class Candidates:
             for mode in self.target.dsp_modes
             if mode.bits < max(widest, widest_weight) and self.target.capacity
         }
-        if (
-            widest_weight > self.weight_bits
-        ):  # a block RAM's ninth bit is free, and may save a digit
+        if widest_weight > self.weight_bits:
+            # A block RAM's ninth bit is free, and may save a digit.
             grain = self.target.block_shapes[0].grain
             pairs.add((grain * ceil_div(self.weight_bits, grain), self.data_bits))
         if not self.target.dsp_modes:

@@ -202,7 +202,6 @@ class FoldedPlan(Plan):
 
     def trials(self, rng: np.random.Generator, samples: int) -> Iterator[Trial]:
         datapath = self.datapath
-        # A product of two single bits is never zero, so the design's own cannot hide a lane.
         if datapath.wired and datapath.products != Products.XNOR:
             yield from self._straddling_trials(rng, samples)
         elif not (datapath.wired or self.streams_from_flash):

@@ -123,7 +123,7 @@ def _weighted(
         return rows.reshape(blocks, outputs, taps, -1).transpose(0, 2, 1, 3)
 
     for place in range(operand.cells.shape[2]):
-        if place and datapath.radix_bits != datapath.data_bits:
+        if place and (datapath.wired or datapath.radix_bits != datapath.data_bits):
             raise UnsuitedError(
                 f"the hardware has {datapath.data_bits} data bits, and this design needs more"
             )

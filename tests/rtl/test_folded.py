@@ -116,6 +116,12 @@ def test_wider_weights_are_refused_by_narrower_hardware(paired):
         make_plan(wider, PORTABLE, Constraints("folded", settings=paired.settings))
 
 
+def test_wider_values_are_refused_by_narrower_hardware(paired):
+    wider = random_network((37, 21, 13, 5), bits=9, weight_bits=8)
+    with pytest.raises(DoesNotFit, match="8 data bits, and this design needs more"):
+        make_plan(wider, PORTABLE, Constraints("folded", settings=paired.settings))
+
+
 def test_the_port_reads_back_every_region(paired):
     with simulate(paired, "sim") as chip:
         for name, rows in paired.contents().items():
