@@ -81,6 +81,19 @@ def build(data: Path, board: str, name: str) -> None:
     report("  build again, by the clock", again, "s", "under 15")
 
 
+def general(data: Path) -> None:
+    """Two unlike designs on one routed engine."""
+    with empty_cache(), tempfile.TemporaryDirectory() as folder:
+        for name in ("keywords", "wake-word-stream"):
+            design, started = design_of(data, name), time.perf_counter()
+            built = design.build(folder, board="icebreaker", general=True)
+            seconds = time.perf_counter() - started
+            print(f"{name} on the general engine: reused {built.reused}, {built.resources}")
+            report("  clock", built.clock_mhz, "MHz")
+            report("  a sample", 1000 / built.samples_per_second, "ms")
+            report("  build, by the clock", seconds, "s", "under 15" * built.reused)
+
+
 def all_clips(data: Path) -> None:
     design, options = design_of(data, "keywords"), {"board": "icebreaker", "lanes": "max"}
     clips = np.load(data / "signals" / "kws01.npz")["x"]
@@ -90,15 +103,17 @@ def all_clips(data: Path) -> None:
         report("  the whole verification", seconds, "CPU s", "about 180" * (on == "sim"))
 
 
+OTHERS = {"general": general, "clips": all_clips}
+
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--boards", nargs="*", choices=AIMS, default=list(AIMS))
     arguments.add_argument(
-        "--models", nargs="+", choices=[*MODELS, "clips"], default=["clips", *MODELS]
+        "--models", nargs="+", choices=[*MODELS, *OTHERS], default=[*OTHERS, *MODELS]
     )
     given = arguments.parse_args()
-    if "clips" in given.models:
-        all_clips(given.data)
+    for name in OTHERS.keys() & given.models:
+        OTHERS[name](given.data)
     for board in given.boards:
         for name in given.models:
             if name in AIMS[board]:

@@ -179,7 +179,7 @@ def _moves(source: Stored, channels: int, index: Codes) -> Codes | None:
     return starts[:, 0] - starts[0, 0] if regular else None
 
 
-def _alike_rows(rows: Codes) -> list[Codes]:
+def _alike_rows(rows: NDArray) -> list[Codes]:
     kinds: dict[bytes, list[int]] = {}
     for index, row in enumerate(rows if (rows != rows[0]).any() else ()):
         kinds.setdefault(row.tobytes(), []).append(index)

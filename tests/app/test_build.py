@@ -154,7 +154,8 @@ def test_a_reused_hx8k_bitstream_itself_answers_with_the_new_weights(cli, tmp_pa
     for log in flow.LOGS:
         earlier = (tmp_path / "first" / log).read_text()
         assert earlier and (tmp_path / "later" / log).read_text().startswith(earlier)
-    assert "Critical path" in (tmp_path / "later" / "report.html").read_text()
+    page = (tmp_path / "later" / "report.html").read_text()
+    assert "Critical path" in page and "<th>lanes busy</th>" in page
 
     finish_cycles = FoldedPlan.finish_cycles
     monkeypatch.setattr(FoldedPlan, "finish_cycles", lambda *args: finish_cycles(*args) + 1)

@@ -48,6 +48,17 @@ def test_the_folded_engine_has_no_mismatch(name):
     assert found.samples == 100 and not found.mismatches
 
 
+def test_a_general_engine_needs_a_board_and_runs_on_the_command_line(cli, tmp_path):
+    imported("convolutional", 6).save(path := tmp_path / "net.ng")
+    checked = cli("verify", path, "--board", "icebreaker", "--general", "--json").json
+    facts = cli("info", path, "--board", "icebreaker", "--general", "--json").json
+    assert checked["mismatches"] == 0 and checked["cycles"] == checked["predicted_cycles"]
+    assert facts["resources"]["spram"] == 4 and "general" in facts["engine_reason"]
+    for options, cause in (((), "--board"), (("--board", "icebreaker", "--mhz", 50), "folded")):
+        refused = cli("info", path, "--general", *options)
+        assert refused.status == 2 and cause in refused.err
+
+
 def test_info_and_the_export_give_shapes_and_scaling(cli, tmp_path):
     design, path = imported("convolutional", 6), tmp_path / "net.ng"
     design.save(path)
