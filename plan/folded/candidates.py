@@ -26,6 +26,8 @@ _WIDEST_IN_LOGIC = 16
 _MOST_OUTPUTS = 32
 _LOADING_SHARE = 0.7
 """Of a sample's cycles: beats are made wide enough to take no more."""
+_LONG_ROW, _LONG_ROWS_LOADING_SHARE = 64, 0.1
+"""Beside so many lanes a wider beat costs little, and loading would show in the latency."""
 _SPRAM_BITS = SPRAM.depth * SPRAM.width
 
 
@@ -163,7 +165,8 @@ class Candidates:
         ):
             pairs, wider = datapath.width // 2 * (datapath.outputs + 1), max(bits) + 1
             paired = target.multipliers(pairs, wider, wider).dsp * datapath.slots
-            if datapath.width % 2 == 0 and 0 < paired <= room:
+            # With a second slot, such an array is too crowded to route in good time.
+            if datapath.width % 2 == 0 and datapath.slots == 1 and 0 < paired <= room:
                 datapath = replace(datapath, products=Products.WINOGRAD)
             elif bits[0] * bits[1] <= _WIDEST_IN_LOGIC:
                 datapath = replace(datapath, products=Products.LOGIC)
@@ -201,7 +204,8 @@ class Candidates:
             yield replace(datapath, home=home, bulk_values=bulk_values, cache_rows=cache_rows)
 
     def _with_beats(self, datapath: Datapath, cycles: float) -> Datapath:
-        most = _LOADING_SHARE * cycles if datapath.wired else MOST_BEATS
+        share = _LOADING_SHARE if datapath.row_values < _LONG_ROW else _LONG_ROWS_LOADING_SHARE
+        most = share * cycles if datapath.wired else MOST_BEATS
         row, outputs = datapath.row_values, datapath.outputs
         codes = [count for count in range(outputs, row + 1, outputs) if row % count == 0]
         return replace(

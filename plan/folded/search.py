@@ -86,7 +86,8 @@ class Search:
         handicaps = (
             (datapath.slots > 1, 1.2),  # twice the latency and the output logic
             (datapath.wired and datapath.outputs > 1, 1.1),  # wider beats
-            (datapath.products in (Products.WINOGRAD, Products.LOGIC), 1.1),  # a slower clock
+            (datapath.products == Products.LOGIC, 1.1),  # a slower clock
+            (datapath.products == Products.WINOGRAD, 1.27),  # and several times as long to route
             (datapath.dsp_gains, 1.2),  # a UP5K's wide products are slow
             # The link cannot load other weights.
             (datapath.home == Home.FLASH, 1000 if self._roomy else 1.3),
