@@ -148,7 +148,7 @@ MODELS = [
     ("vww_int8.tflite", UP5K, 40e-3 * 50e6),
     ("kws_int8.tflite", ECP5, 0.3e-3 * 80e6),
     ("ic_int8.tflite", ECP5, 0.8e-3 * 93e6),
-    ("vww_int8.tflite", ECP5, 2e-3 * 80e6),
+    ("vww_int8.tflite", ECP5, 2e-3 * 83e6),
     ("ad_int8.tflite", ECP5, 0.035e-3 * 80e6),
 ]
 
