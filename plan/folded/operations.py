@@ -45,9 +45,8 @@ def _sum(
 ) -> None:
     operands, fills = [], {}
     for term, source in zip(node.terms, sources, strict=True):
-        if term.window and not np.array_equal(
-            fills.setdefault(source.buffer, term.fill), term.fill
-        ):
+        fill = None if term.fill is None else term.fill.tolist()
+        if term.window and fills.setdefault(source.buffer, fill) != fill:
             source = replace(source, buffer=None)  # a buffer has only one padding at a time
         operands.append(work.operand(*unfolded(work, term, source), positions))
     work.add(
