@@ -30,7 +30,6 @@ _ICE40 = Fabric(
     chain_ends=0,
     joint_cells=True,
     cells_per_lut=0.55,
-    cells_per_register=0.8,
     block_bits=4096,
 )
 _GOWIN = Fabric(slowdown=2.0, chain_ends=2, cells_per_lut=1.31)

@@ -13,7 +13,6 @@ from neurogate.plan.memory import Bank, RamShape, banks, in_lut_ram
 from neurogate.plan.target import DspMode, Target
 from neurogate.rtl import stand_ins
 from neurogate.rtl.pipeline import broadcast, delay, local_copy, pick, wire
-from neurogate.rtl.ports import plain_register
 from neurogate.rtl.primitives import Multipliers, Primitives, Ram
 
 _ROWS_PER_STAGE = 4
@@ -314,7 +313,7 @@ class ChipPrimitives(Primitives):
     ) -> Signal:
         """It takes `init` from LUTs until the first reset ends. Those can be set after routing."""
         if self._marked:
-            return plain_register(m, init, data, enable, name)
+            return super().preset_register(m, init, data, enable, name)
         started = Signal(reset_less=True, name=f"{name}_started")
         m.d.sync += started.eq(started | ~ResetSignal())
         near, taken = local_copy(m, started, name=f"{name}_near"), Signal(len(data))
@@ -323,7 +322,7 @@ class ChipPrimitives(Primitives):
                 taken[bit], near, data[bit], init >> bit & 1
             )
             m.submodules[f"{name}_preset{bit}"] = lut
-        return plain_register(m, 0, taken, enable | ~near, name)
+        return super().preset_register(m, 0, taken, enable | ~near, name)
 
     def look_up(self, m: Module, index: Value, rows: Sequence[int], bits: int) -> Value:
         """Our own flow infers the blocks. A plain `synth_ice40` would spoil their contents."""

@@ -121,7 +121,7 @@ class FloatSum(Weighted):
         total = self.biases
         for term, x in zip(self.terms, sources, strict=False):
             total = total + term(x)
-        rows = len(sources[0]) * self.size // self.channels
+        rows = len(sources[0]) * self.positions
         return total if self.terms else np.tile(total, (rows, 1))
 
     def narrow(self, sums: Reals) -> Reals:

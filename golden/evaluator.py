@@ -83,7 +83,7 @@ def _recall(line: deque[NDArray], initial: Kernel, x: NDArray) -> NDArray:
 def block_rows(topology: Topology, values: int) -> int:
     """The samples to run at a time, so that the widest tensor or patch has about so many values."""
     patches = (
-        node.size // node.channels * term.groups * term.fan_in
+        node.positions * term.groups * term.fan_in
         for node in topology.nodes
         if isinstance(node, Weighted)
         for term in node.terms

@@ -44,6 +44,10 @@ class Node(ABC):
         return self.shape[-1]
 
     @property
+    def positions(self) -> int:
+        return self.size // self.channels
+
+    @property
     @abstractmethod
     def sources(self) -> tuple[int, ...]: ...
 

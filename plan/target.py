@@ -56,7 +56,6 @@ class Fabric:
     joint_cells: bool = False
     """A cell is one LUT, its register and a carry that only adds."""
     cells_per_lut: float = 1.0
-    cells_per_register: float = 0.0
     block_bits: int = 16384
     """Of one block RAM."""
 

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
-from amaranth.hdl import Module, Shape, Signal, Value
+from amaranth.hdl import Module, Shape, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -72,17 +72,6 @@ class RowPort:
     r_data: Signal
 
 
-@runtime_checkable
-class PresetsRegisters(Protocol):
-    """`Primitives` that have their own way to give a register its initial value."""
-
-    def preset_register(
-        self, m: Module, init: int, data: Value, enable: Value, name: str
-    ) -> Signal:
-        """It takes `data` when enabled, and keeps its value through a reset."""
-        ...
-
-
 class EngineBase(wiring.Component):
     """Samples in on `i`, results out on `o` in the same order, and all else through `bus`.
 
@@ -131,8 +120,7 @@ class EngineBase(wiring.Component):
     def register_rows(self, m: Module, name: str, port: RowPort) -> list[Signal]:
         """A region in registers, which keep their values through a reset as memories do."""
         region = self.plan.region(name)
-        own = self.primitives if isinstance(self.primitives, PresetsRegisters) else None
-        register = own.preset_register if own else plain_register
+        register = self.primitives.preset_register
         return [
             register(m, value, port.w_data, port.w_en & (port.row == index), f"{name}{index}")
             for index, value in enumerate(self.initial_rows(region) or [0] * region.rows)
@@ -141,13 +129,6 @@ class EngineBase(wiring.Component):
     @cached_property
     def _contents(self) -> dict[str, Codes]:
         return self.plan.contents()
-
-
-def plain_register(m: Module, init: int, data: Value, enable: Value, name: str) -> Signal:
-    register = Signal(len(data), init=init, reset_less=True, name=name)
-    with m.If(enable):
-        m.d.sync += register.eq(data)
-    return register
 
 
 def make_engine(

@@ -111,6 +111,15 @@ class Primitives:
     def ram(self, shape: RamShape, init: Sequence[int] = ()) -> Ram:
         return Ram(shape=shape, init=init)
 
+    def preset_register(
+        self, m: Module, init: int, data: Value, enable: Value, name: str
+    ) -> Signal:
+        """It takes `data` when enabled, and keeps its value through a reset."""
+        register = Signal(len(data), init=init, reset_less=True, name=name)
+        with m.If(enable):
+            m.d.sync += register.eq(data)
+        return register
+
     def look_up(self, m: Module, index: Value, rows: Sequence[int], bits: int) -> Value:
         """`rows[index]` a cycle later, from block RAM."""
         m.submodules.entries = entries = memory.Memory(

@@ -31,7 +31,7 @@ def fuse(input_size: int, nodes: Sequence[Node], *, on_grid: bool) -> tuple[Node
 def _can_spell_out(node: Node, input_size: int) -> bool:
     if isinstance(node, FloatSum):
         sliding = any(term.window and term.window.positions > 1 for term in node.terms)
-        shared = node.size * node.size // node.channels * sum(term.fan_in for term in node.terms)
+        shared = node.size * node.positions * sum(term.fan_in for term in node.terms)
         small = node.flat or shared <= MAX_SPELLED_OUT * 32
         return not sliding and small and max(node.size, input_size) <= MAX_SPELLED_OUT
     return isinstance(node, View) and node.size <= MAX_SPELLED_OUT

@@ -30,12 +30,11 @@ class Source:
 
     def on_counts(self, unit: float, zero: float) -> Self:
         """With a runtime whose inputs count in that unit, from that zero."""
-        run, noisy = self.run, self.noisy_run
-        return replace(
-            self,
-            run=run and (lambda x: run(x * unit + zero)),
-            noisy_run=noisy and (lambda x: noisy(x * unit)),
-        )
+
+        def counting(run: Callable[[NDArray], Truth] | None) -> Callable[[NDArray], Truth] | None:
+            return run and (lambda x: run(x * unit + zero))
+
+        return replace(self, run=counting(self.run), noisy_run=counting(self.noisy_run))
 
 
 def pair_states(

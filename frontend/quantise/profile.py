@@ -61,7 +61,7 @@ def _patches(graph: FloatGraph, rows: NDArray) -> dict[int, tuple[Reals, ...]]:
     rng = np.random.default_rng(0)
     # A few dozen images hold as many patches as are kept.
     positions = min(
-        (n.size // n.channels for n in graph.sums.values() if any(t.window for t in n.terms)),
+        (n.positions for n in graph.sums.values() if any(t.window for t in n.terms)),
         default=1,
     )
     rows = rows[: max(256, _SAMPLED_PATCHES // positions)]

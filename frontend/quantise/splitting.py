@@ -1,7 +1,7 @@
 """Functions that one table cannot follow over their range, as several nodes.
 
 A table's entries are evenly spaced, so room for rare values takes them from where a function
-bends. Only the unrolled engine runs the result.
+bends.
 """
 
 from collections.abc import Mapping

@@ -105,8 +105,6 @@ def following(
 
     def by_position(tensor: int) -> Iterator[Reals]:
         values, node = design.decode(tensor, codes[tensor]), graph.topology.node(tensor)
-        yield from (
-            np.hsplit(values, node.size // node.channels) if node and tensor in looped else [values]
-        )
+        yield from (np.hsplit(values, node.positions) if node and tensor in looped else [values])
 
     return {tensor: by_position(tensor) for tensor in (0, *graph.sums)}

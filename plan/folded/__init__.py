@@ -1,6 +1,7 @@
 """The folded engine's planner: a graph as a program for an array of multipliers."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from neurogate.common.errors import DoesNotFit, InputError
 from neurogate.golden.graph import Graph
@@ -49,7 +50,7 @@ def plan(model: Graph | Learner, target: Target, constraints: Constraints) -> Fo
 
     if isinstance(model, Learner):
         make: Make = lambda datapath: [LearningPlan.for_learner(model, target, datapath)]  # noqa: E731
-        candidates: Candidate = lambda least, most: learning_candidates(model, target, least, most)  # noqa: E731
+        candidates: Candidate = partial(learning_candidates, model, target)
     else:
         make, candidates = _maker(model, target), Candidates(model, target).of
     search = Search(make, target, roomy=lanes is None)

@@ -194,9 +194,9 @@ def place_buffers(sizes: dict[int, int], lives: dict[int, range], first: int) ->
             meets = placed[(placed[:, 0] < life.stop) & (placed[:, 1] > life.start), 2:]
             gaps, low = [], 0
             for start, stop in sorted(meets.tolist()):
-                gaps += [(low, start)] * (start - low >= size)
+                gaps += [low] * (start - low >= size)
                 low = max(low, stop)
-            start = gaps[0][0] if gaps else low
+            start = gaps[0] if gaps else low
             if start and low + size <= ceiling < math.inf:
                 start = int(ceiling) - size
             starts[number], table[count] = start, (life.start, life.stop, start, start + size)

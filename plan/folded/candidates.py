@@ -9,6 +9,7 @@ import numpy as np
 
 from neurogate.golden.graph import Graph
 from neurogate.golden.nodes import Delay, Max, Product, Sum, Term, View
+from neurogate.plan.flash import FLASH_WORD_CYCLES
 from neurogate.plan.folded.datapath import (
     CACHE_ROWS,
     MOST_BEATS,
@@ -68,9 +69,7 @@ class Candidates:
             return
         weight_bits = max(layer.weight_format.signed_bits for layer in graph.layers)
         data_bits = max(each.bits for each in graph.layer_inputs)
-        binary = data_bits == 1 and all(
-            (np.abs(layer.weights) == 1).all() for layer in graph.layers
-        )
+        binary = data_bits == 1 and has_binary_weights(graph)
         fan_ins = [layer.fan_in for layer in graph.layers]
         for slots in (1, 2):
             widths = useful_widths(fan_ins, most // slots)
@@ -127,14 +126,14 @@ class Candidates:
             pairs.add((grain * ceil_div(self.weight_bits, grain), self.data_bits))
         if not self.target.dsp_modes:
             pairs.add((8, 8))
+        # Padding may lie outside its tensor's format, and so need a second digit.
+        padded = any(
+            t.fill is not None and not graph.formats[t.source].holds(t.fill) for t in terms
+        )
         widths = set()
         for weight_bits, data_bits in pairs:
             weight_bits = min(weight_bits, WIDEST_OPERAND)
             data_bits = max(2, min(data_bits, WIDEST_OPERAND), graph.input.format.bits)
-            # Padding may lie outside its tensor's format, and so need a second digit.
-            padded = any(
-                t.fill is not None and not graph.formats[t.source].holds(t.fill) for t in terms
-            )
             digits = data_bits < widest or padded
             weight_bits = max(2, weight_bits, data_bits * (digits or multiplies))
             widths.add((weight_bits, data_bits, data_bits if digits else weight_bits))
@@ -160,14 +159,13 @@ class Candidates:
         room = target.capacity.dsp if target.capacity else None
         if (
             room is not None
-            and target.multipliers(datapath.lanes // datapath.slots, *bits).dsp * datapath.slots
-            > room
+            and target.multipliers(*datapath.multipliers).dsp * datapath.slots > room
         ):
-            pairs, wider = datapath.width // 2 * (datapath.outputs + 1), max(bits) + 1
-            paired = target.multipliers(pairs, wider, wider).dsp * datapath.slots
+            paired = replace(datapath, products=Products.WINOGRAD)
+            fits = 0 < target.multipliers(*paired.multipliers).dsp <= room
             # With a second slot, such an array is too crowded to route in good time.
-            if datapath.width % 2 == 0 and datapath.slots == 1 and 0 < paired <= room:
-                datapath = replace(datapath, products=Products.WINOGRAD)
+            if datapath.width % 2 == 0 and datapath.slots == 1 and fits:
+                datapath = paired
             elif bits[0] * bits[1] <= _WIDEST_IN_LOGIC:
                 datapath = replace(datapath, products=Products.LOGIC)
             else:
@@ -228,7 +226,7 @@ class Candidates:
                 terms = [(2 if isinstance(node, Product) else 1, True, 2, 1)] * (
                     not isinstance(node, View | Delay)
                 )
-            rows += [(node.size // node.channels, node.channels, terms)] * bool(terms)
+            rows += [(node.positions, node.channels, terms)] * bool(terms)
         return rows
 
     def _taps(self, terms: list[tuple[int, bool, int, int]], datapath: Datapath) -> int:
@@ -246,9 +244,7 @@ class Candidates:
     def _longest_window(self, datapath: Datapath) -> int:
         """In taps: a sum that is made at many positions must fit the cache whole."""
         looped = {
-            self.graph.nodes[k - 1].size // self.graph.nodes[k - 1].channels
-            for loop in self.graph.topology.loops
-            for k in loop
+            self.graph.nodes[k - 1].positions for loop in self.graph.topology.loops for k in loop
         }
         return max(
             (
@@ -267,7 +263,7 @@ class Candidates:
             for positions, channels, terms in self._layers
         )
         if datapath.cached:
-            per_word = 8 if datapath.home == Home.FLASH else 1
+            per_word = FLASH_WORD_CYCLES if datapath.home == Home.FLASH else 1
             cycles = max(cycles, self._weight_bits(datapath) // datapath.stream_bits * per_word)
         return (cycles + 20 * len(self._layers) * (not datapath.wired)) / datapath.slots
 
@@ -333,6 +329,10 @@ class Candidates:
         )
         registers = 1 + self.target.fabric.joint_cells
         return registers * (datapath.slots * slot + 600 * (not datapath.wired))
+
+
+def has_binary_weights(graph: Graph) -> bool:
+    return all((np.abs(layer.weights) == 1).all() for layer in graph.layers)
 
 
 def _arrays(least: int, most: int) -> Iterator[tuple[int, int]]:

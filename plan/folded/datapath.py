@@ -72,6 +72,15 @@ class Datapath:
         return self.width * self.outputs * self.slots
 
     @property
+    def multipliers(self) -> tuple[int, int, int]:
+        """Of one slot: their count, and their operands' bits."""
+        if self.products == Products.WINOGRAD:
+            bits = max(self.weight_bits, self.data_bits) + 1
+            return self.width // 2 * (self.outputs + 1), bits, bits
+        count = self.width * self.outputs * (self.products != Products.XNOR)
+        return count, self.weight_bits, self.data_bits
+
+    @property
     def row_values(self) -> int:
         return max(self.width, self.outputs)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from neurogate.golden.formats import MAX_BITS
 from neurogate.plan import latency
 from neurogate.plan.folded.datapath import Home, Products
-from neurogate.plan.folded.geometry import CACHES, Geometry
+from neurogate.plan.folded.geometry import CACHES, OUTPUTS_PER_COPY, Geometry
 from neurogate.plan.layout import WORD_BITS, index_bits
 from neurogate.plan.memory import ram_cost
 from neurogate.plan.target import Resources, Target
@@ -57,7 +57,7 @@ def estimate(
         cost = ram_cost(ram, target) * count
         logic += Logic(luts=cost.lut, registers=count * (ram.width + 2 * index_bits(ram.depth)))
         blocks += replace(cost, lut=0, ff=0)
-    count, a_bits, b_bits = geometry.multipliers
+    count, a_bits, b_bits = datapath.multipliers
     products = target.multipliers(
         count, a_bits, b_bits, in_logic=datapath.products == Products.LOGIC
     )
@@ -123,7 +123,7 @@ def _array(geometry: Geometry) -> Logic:
         logic = Logic(stages=3.8 * lanes)
     elif datapath.products == Products.WINOGRAD:
         logic = Logic(
-            stages=(outputs + 1) * (width * geometry.multipliers[1] + width // 2 * (product + 4))
+            stages=(outputs + 1) * (width * datapath.multipliers[1] + width // 2 * (product + 4))
         )
     else:
         logic = Logic(stages=outputs * (width - 1) * (product + 2))
@@ -131,7 +131,7 @@ def _array(geometry: Geometry) -> Logic:
     logic += Logic(
         luts=row - (row >> sizes.select_bits), registers=row * ((sizes.select_bits + 1) // 2) // 2
     )
-    logic += Logic(registers=(outputs // 4 + 1) * width * bits * geometry.spreads)
+    logic += Logic(registers=(outputs // OUTPUTS_PER_COPY + 1) * width * bits * geometry.spreads)
     logic += Logic(
         stages=(lanes if "lane" in taps else outputs + width) * bits * ("diagonal" in taps)
     )

@@ -90,16 +90,6 @@ class Geometry:
             return latency.MULTIPLIER_LATENCY + 2
         return latency.gain_latency(self.sizes.total_bits, self.gain_digits)
 
-    @property
-    def multipliers(self) -> tuple[int, int, int]:
-        """Of one slot: their count, and their operands' bits."""
-        datapath = self.datapath
-        if datapath.products == Products.WINOGRAD:
-            bits = max(datapath.weight_bits, datapath.data_bits) + 1
-            return datapath.width // 2 * (datapath.outputs + 1), bits, bits
-        count = datapath.width * datapath.outputs * (datapath.products != Products.XNOR)
-        return count, datapath.weight_bits, datapath.data_bits
-
     @cached_property
     def fields(self) -> dict[str, tuple[Field, ...]]:
         """Of a row of each memory that holds part of a design."""
@@ -146,7 +136,7 @@ class Geometry:
         }
         rams = {}
         for name, depth in depths.items():
-            width = sum(each.bits for each in self.fields[name])
+            width = self.row_bits(name)
             if not (depth and width):
                 continue
             if datapath.cached and name in CACHES:
@@ -158,9 +148,12 @@ class Geometry:
                 rams[name] = RamShape(depth, width, bulk=bulk, steady=name not in self.learned)
         return rams
 
+    def row_bits(self, name: str) -> int:
+        return sum(each.bits for each in self.fields[name])
+
     def row_words(self, name: str) -> int:
         """The words of the stream that fill a row of a cache."""
-        return ceil_div(sum(each.bits for each in self.fields[name]), self.datapath.stream_bits)
+        return ceil_div(self.row_bits(name), self.datapath.stream_bits)
 
     @property
     def value_ram(self) -> RamShape:

@@ -4,7 +4,7 @@ Layers after the first keep a second, transposed copy of their weights, updated 
 errors backward is then one more instruction for the same lanes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from neurogate.golden.learning_rules import SHARE_SHIFT, WORD, Rule
@@ -80,8 +80,7 @@ class LearningGeometry(Geometry):
     @property
     def value_ram(self) -> RamShape:
         """The lanes crowd the logic already, and LUT RAM's addresses would set the clock."""
-        plain = super().value_ram
-        return RamShape(plain.depth, plain.lane_bits, plain.lanes, in_blocks=True)
+        return replace(super().value_ram, in_blocks=True)
 
     @property
     def operand_depth(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from neurogate.golden import layers
 from neurogate.golden.formats import Format
 from neurogate.golden.graph import Graph
-from neurogate.golden.nodes import Delay, Max, Node, Sum, View
+from neurogate.golden.nodes import Delay, Max, Sum, View
 from neurogate.golden.windows import Window
 from neurogate.plan.folded.buffers import Buffer, Digits, Frame, Stored
 from neurogate.plan.folded.datapath import Datapath
@@ -76,7 +76,7 @@ class _Lowering:
             elif isinstance(node, View):
                 self._tensors[tensor] = self._view(node, graph.formats[tensor])
             else:
-                sources, positions = [self._tensors[k] for k in node.sources], _positions(node)
+                sources, positions = [self._tensors[k] for k in node.sources], node.positions
                 sink = None
                 if tensor < last or not direct:
                     sink = work.buffer(positions, node.channels, graph.formats[tensor])
@@ -147,7 +147,7 @@ class _Lowering:
         """A turn for each position. What the rest of the graph sees has a row for each."""
         graph, work = self._graph, self._work
         body = {tensor: graph.nodes[tensor - 1] for tensor in loop}
-        turns, first, now = _positions(body[loop.start]), np.zeros(1, np.int64), {}
+        turns, first, now = body[loop.start].positions, np.zeros(1, np.int64), {}
         states: dict[int, Buffer] = {}
         for tensor, node in body.items():
             if isinstance(node, Delay):
@@ -209,10 +209,6 @@ class _Lowering:
         work.add([spread], finish, None, answering=spare == 0)
         if turns > 1:
             self._loops.append((range(len(work.jobs) - 1, len(work.jobs)), turns))
-
-
-def _positions(node: Node) -> int:
-    return node.size // node.channels
 
 
 def _frames(graph: Graph) -> dict[int, Frame]:

@@ -12,6 +12,7 @@ from neurogate.golden.design import Flag, Model, Outcome
 from neurogate.golden.formats import Codes, Format
 from neurogate.golden.graph import Graph
 from neurogate.plan.folded import timing
+from neurogate.plan.folded.candidates import has_binary_weights
 from neurogate.plan.folded.contents import images
 from neurogate.plan.folded.datapath import MOST_BEATS, Datapath, Home, Products, UnsuitedError
 from neurogate.plan.folded.estimate import estimate
@@ -69,9 +70,7 @@ class FoldedPlan(Plan):
         interpolating = bool(built and built.table_fraction_bits)
         if datapath.wired and not graph.is_dense_chain:
             raise UnsuitedError("the hardware runs only dense layers in a row")
-        if datapath.products == Products.XNOR and any(
-            (np.abs(each.weights) != 1).any() for each in graph.layers
-        ):
+        if datapath.products == Products.XNOR and not has_binary_weights(graph):
             raise UnsuitedError("the hardware has only weights of -1 and +1")
         schedule = Schedule(graph, datapath, unfolds=unfolds, interpolating=interpolating)
         need = needs(schedule, built)

@@ -21,7 +21,7 @@ def compute(
     work: Workspace, node: Node, sources: list[Stored], sink: Buffer | None, **details: Any
 ) -> None:
     """Only a sum can do without a `sink`, and answer. In a loop, a node has one position."""
-    positions = 1 if work.in_loop else node.size // node.channels
+    positions = 1 if work.in_loop else node.positions
     match node, sink:
         case Sum(), _:
             _sum(work, node, sources, positions, sink, details)

@@ -31,9 +31,7 @@ def _rough_cells(model: Graph) -> float:
         if isinstance(node, Sum) and node.terms:
             neurons = np.count_nonzero(np.hstack(live[tensor]).any(axis=1))
             own = sum(map(_sum_cells, live[tensor], bits, (term.groups for term in node.terms)))
-            cells += (
-                node.size // node.channels * (own + neurons * _neuron_cells(node.table, node.gains))
-            )
+            cells += node.positions * (own + neurons * _neuron_cells(node.table, node.gains))
         elif isinstance(node, Product):
             cells += 2 * node.size * bits[0] * bits[1]
         elif isinstance(node, Max):

@@ -54,7 +54,7 @@ class Array:
         return feed(self._m, f"tree{number}", tree, terms)
 
     def _multiplied(self, a: Value, b: Value, trees: int) -> list[Value]:
-        m, (count, a_bits, b_bits) = self._m, self._geometry.multipliers
+        m, (count, a_bits, b_bits) = self._m, self._geometry.datapath.multipliers
         in_logic = self._geometry.datapath.products == Products.LOGIC
         m.submodules.multipliers = part = self._primitives.multipliers(
             count=count, a_bits=a_bits, b_bits=b_bits, in_logic=in_logic
@@ -70,7 +70,7 @@ class Array:
         self, values: Sequence[Value], weights: Sequence[Value], shared: Value
     ) -> list[Value]:
         """The weights' own products are in the biases, and the values' serve all accumulators."""
-        m, datapath, bits = self._m, self._geometry.datapath, self._geometry.multipliers[1]
+        m, datapath, bits = self._m, self._geometry.datapath, self._geometry.datapath.multipliers[1]
 
         def factor(x: Value, w: Value | None, lane: int) -> Value:
             value = x.word_select(lane, datapath.data_bits).as_signed()

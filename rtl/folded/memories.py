@@ -41,7 +41,7 @@ class Memories:
         if self._geometry.datapath.cached and name in CACHES:
             m.submodules[name] = self._caches[name] = ram = engine.primitives.ram(shape)
             m.d.comb += ram.r_addr.eq(row)
-            return ram.r_data[: sum(field.bits for field in self._geometry.fields[name])]
+            return ram.r_data[: self._geometry.row_bits(name)]
         copy = self._copies[name] = self._copies.get(name, -1) + 1
         ram = engine.primitives.ram(shape, engine.initial_rows(engine.plan.region(name)))
         m.submodules[f"{name}{copy or ''}"], port = ram, self.bridge.ports[name]

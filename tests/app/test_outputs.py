@@ -18,8 +18,6 @@ from neurogate.common.folders import RECORD, atomic_folder
 from tests.export.designs import network, run_bench
 from tests.onnx_models import chain
 
-# A refused export is dropped half built.
-
 rng = np.random.default_rng(0)
 X, W = rng.normal(size=(60, 5)), rng.normal(size=(5, 3))
 TABLE = "a,b,c,d,e,y\n" + "".join(f"{','.join(map(str, x))},{int(x[0] > 0)}\n" for x in X)
