@@ -13,8 +13,7 @@ _NO_BENCHMARKS = ("__main__", "common", "page", "alkaid_peer", "equivalence")
 def main() -> None:
     found = pkgutil.iter_modules([str(Path(__file__).parent)])
     names = [module.name for module in found if module.name not in _NO_BENCHMARKS]
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=names, default=names)
+    arguments = parser(__doc__, names)
     arguments.add_argument("--alkaid", help="a Python that has alkaid, the unrolled engine's peer")
     options = arguments.parse_args()
     failed = []

@@ -107,7 +107,5 @@ def estimates() -> None:
 CASES = {"nngen": against_nngen, "others": other_boards, "estimates": estimates}
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    for case in arguments.parse_args().only:
+    for case in parser(__doc__, CASES).parse_args().only:
         CASES[case]()

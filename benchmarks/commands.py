@@ -104,9 +104,7 @@ def jobs(model: Path) -> dict[str, Callable[[], object] | None]:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=SIZES, default=list(SIZES))
-    options = arguments.parse_args()
+    options = parser(__doc__, SIZES).parse_args()
     model = options.data.resolve() / "onnx" / "rl_lunarlander.onnx"
     for size in options.only:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -26,9 +26,12 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 """
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, parts: Collection[str] = ()) -> argparse.ArgumentParser:
+    """`only` lists those of the `parts` that are to run."""
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("data", type=Path, help="the folder of public models and data sets")
+    if parts:
+        arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     return arguments
 
 

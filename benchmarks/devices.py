@@ -59,9 +59,7 @@ def motor(data: Path) -> Trial:
 WORKS = {"digits": digits, "watch": watch, "motor": motor}
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=WORKS, default=list(WORKS))
-    given = arguments.parse_args()
+    given = parser(__doc__, WORKS).parse_args()
     for name in given.only:
         design, wiring, *results = WORKS[name](given.data)
         built = build(design, board=BOARD, io=wiring)

@@ -158,10 +158,8 @@ def race(data: Path, name: str, mhz: float) -> None:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
     parts = [LARGE, "icebreaker", "defaults", *GRAPHS]
-    arguments.add_argument("--only", nargs="+", choices=parts, default=parts)
-    given = arguments.parse_args()
+    given = parser(__doc__, parts).parse_args()
     for part in given.only:
         if part in GRAPHS:
             design = neurogate.solve(given.data / "maxcut" / f"{part}.txt", reads=1).design

@@ -69,10 +69,8 @@ def peers(fresh: neurogate.Design, x: np.ndarray, y: np.ndarray) -> None:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
     parts = ["peers", "accuracy", "hardware", "control", *BOARDS]
-    arguments.add_argument("--only", nargs="+", choices=parts, default=parts)
-    options = arguments.parse_args()
+    options = parser(__doc__, parts).parse_args()
     train, test = (options.data / "mnist" / f"{name}.npz" for name in ("train", "test"))
     x, y = (np.load(train)[name][:TIMED_SAMPLES] for name in "xy")
     fresh = neurogate.learn(train, rule="backprop", hidden=64, epochs=0, test=test)

@@ -167,7 +167,5 @@ def faults(link: str) -> None:
 if __name__ == "__main__":
     cases = {"cost": cost, "rates": rates, "self-tests": self_tests}
     cases |= {"uart-faults": lambda: faults("UART"), "spi-faults": lambda: faults("SPI")}
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=cases, default=list(cases))
-    for case in arguments.parse_args().only:
+    for case in parser(__doc__, cases).parse_args().only:
         cases[case]()

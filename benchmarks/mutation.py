@@ -8,6 +8,7 @@ import itertools
 import tempfile
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -24,9 +25,8 @@ from neurogate.plan.folded.datapath import Home, Products
 from neurogate.plan.plan import Constraints, Plan
 from neurogate.plan.target import PORTABLE
 from neurogate.rtl.ports import make_engine
-from neurogate.sim import harness
+from neurogate.sim import harness, verify
 from neurogate.sim.compiled import CompiledPort
-from neurogate.sim.verify import verify_chip
 from tests.datapaths import stored_plan
 from tests.graphs import random_graph
 from tests.hopfields import random_hopfield
@@ -133,6 +133,7 @@ class Mutants:
         self._script = f"{_PREPARE}{''.join(planted)}rename top faulty\n"
 
     def caught(self, fault: int) -> bool:
+        """It ends at the first mismatch, since a faulty engine can be very slow."""
         plan = self._plan
         wrapper = _WRAPPER.format(in_bits=plan.sample.beat_bits, out_bits=plan.result.beat_bits)
         port = CompiledPort(plan, self._sources | {"wrapper.v": wrapper}, self._script + _WRAP)
@@ -140,7 +141,8 @@ class Mutants:
             port.write(_SELECT, np.array([fault], np.uint16))
             try:
                 chip.load()
-                return verify_chip(chip).mismatches > 0
+                with mock.patch.object(verify, "Mismatch", side_effect=CheckFailed):
+                    return verify.verify_chip(chip).mismatches > 0
             except CheckFailed:
                 return True
 
@@ -175,17 +177,16 @@ def put_score(name: str, tally: Counter[Verdict | str]) -> None:
 
 def main() -> None:
     designs = plans()
-    arguments = parser(__doc__)
+    arguments = parser(__doc__, designs)
     arguments.add_argument("--faults", type=int, default=64, help="per design")
-    arguments.add_argument("--designs", nargs="+", choices=designs, default=list(designs))
     arguments.add_argument("--seed", type=int, default=1, help="of the faults")
     arguments.add_argument("--seconds", type=int, default=10, help="for each of ABC's methods")
     options, total = arguments.parse_args(), Counter[Verdict | str]()
-    for name in options.designs:
+    for name in options.only:
         tally = trial(name, designs[name], options.faults, options.seed, options.seconds)
         put_score(name, tally)
         total += tally
-    if len(options.designs) == len(designs):
+    if len(options.only) == len(designs):
         put_score("**all**", total)
 
 

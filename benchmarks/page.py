@@ -23,8 +23,8 @@ several hours. `DATA_FOLDER` holds the public models and data sets, and the peer
 
 **Nothing here ran on silicon.** A time or a rate on a chip is a count of simulated cycles, at a
 clock that the routed design meets, with yosys 0.71 and nextpnr 0.11.1. A time on the host is
-processor time on a busy two-core AMD EPYC, unless it is said to be by the clock. It varies by a
-tenth or more from run to run.
+processor time on a two-core AMD EPYC with one BLAS thread, unless it is said to be by the clock.
+Most were taken while the other core was busy, which makes them up to twice as long.
 """
 # Found once, since some benchmarks go on to use a cache of their own.
 _LOCK = cache_folder("locks") / "figures"

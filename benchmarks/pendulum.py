@@ -31,9 +31,7 @@ def controller(path: Path) -> neurogate.Design:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=ENGINES, default=list(ENGINES))
-    options = arguments.parse_args()
+    options = parser(__doc__, ENGINES).parse_args()
     design = controller(options.data / "onnx" / "arch_single_pendulum.onnx")
     for board in options.only:
         hardware = {"board": board, "engine": ENGINES[board]}

@@ -135,10 +135,8 @@ def boards() -> None:
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
     cases = {"driver": driver_costs, "link": lambda: link_rates(options.data), "boards": boards}
-    arguments.add_argument("--only", nargs="+", choices=cases)
-    options = arguments.parse_args()
+    options = parser(__doc__, cases).parse_args()
     logging.disable(logging.INFO)
-    for case in options.only or cases:
+    for case in options.only:
         cases[case]()

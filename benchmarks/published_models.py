@@ -153,8 +153,6 @@ if __name__ == "__main__":
     for board, names in OTHER_MODELS.items():
         for name in [*MLPERF_PEERS[board], *names]:
             jobs[f"{name}@{board}"] = partial(fastest, board=board, name=name)
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=jobs, default=list(jobs))
-    given = arguments.parse_args()
+    given = parser(__doc__, jobs).parse_args()
     for job in given.only:
         jobs[job](given.data)

@@ -39,8 +39,6 @@ def two_builds(board: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    for board in arguments.parse_args().only:
+    for board in parser(__doc__, CASES).parse_args().only:
         with empty_cache(), tempfile.TemporaryDirectory() as folder:
             two_builds(board, Path(folder))

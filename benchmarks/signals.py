@@ -89,8 +89,6 @@ def measure(data: Path, name: str) -> None:
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=WORKS, default=list(WORKS))
-    given = arguments.parse_args()
+    given = parser(__doc__, WORKS).parse_args()
     for name in given.only:
         measure(given.data, name)

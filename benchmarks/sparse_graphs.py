@@ -134,9 +134,7 @@ def side_by_side(problem: Problem, name: str, bitstreams: dict[str, Bitstream]) 
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    given = arguments.parse_args()
+    given = parser(__doc__, CASES).parse_args()
     built = cache(partial(bitstream, given.data))
     for name in given.only:
         side_by_side(graph(given.data, name), name, {key: built(key) for key in CASES[name]})

@@ -123,8 +123,7 @@ def theirs(case: str, network: Graph, board: Board, stages: int, python: Path) -
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    arguments = parser(__doc__, CASES)
     arguments.add_argument("--alkaid", type=Path, help="a Python that has alkaid 0.8.2")
     options = arguments.parse_args()
     for case in options.only:

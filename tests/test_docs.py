@@ -126,7 +126,8 @@ def test_commands_parse_as_written_and_options_and_links_exist(page):
             _, name, *arguments = shlex.split(re.sub(r"[][]", "", line), comments=True)
             COMMANDS[name].make_context(name, arguments)
     for module, rest in re.findall(r"python -m benchmarks\.(\w+)([^`\n]*)", text):
-        source = (ROOT / "benchmarks" / f"{module}.py").read_text("utf-8")
+        files = (ROOT / "benchmarks" / f"{name}.py" for name in (module, "common"))
+        source = "".join(file.read_text("utf-8") for file in files)
         assert set(OPTION.findall(rest)) <= set(OPTION.findall(source))
     known = {
         option
