@@ -16,6 +16,7 @@ from neurogate.plan.target import PORTABLE
 from neurogate.rtl.export.bundle import DEFAULT_NAME, STREAMS, Bundle, shortest_period, step_mhz
 from neurogate.rtl.export.tapeout.project import Project
 from neurogate.rtl.export.tapeout.submission import read_submission
+from neurogate.rtl.rtlil import collection_paused
 from neurogate.sim.backends import plan_for
 from neurogate.sim.export.check import check_export
 from neurogate.verbs.guard import guarded
@@ -136,7 +137,7 @@ def verilog(
     choices = plan, name, bus, period, mhz, chip, interface
     bundle = Project(*choices, submission) if tinytapeout else Bundle(*choices)
     bundle.check_folder(output)
-    with task("Writing Verilog"):
+    with task("Writing Verilog"), collection_paused():
         check_export(bundle)
         bundle.write(output)
     module = bundle.module

@@ -1,6 +1,7 @@
 """The host's part in an answer: from the engine's reads to local optima of the problem as given."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from neurogate.common import progress
 from neurogate.frontend.hopfield.dominance import Reduction
@@ -33,7 +34,8 @@ def finish(problem: Problem, reduction: Reduction, states: Codes, sweeps: int, s
     terrain = Terrain(reduction.couplings, kept) if steps or blocks else None
     rng = np.random.default_rng(seed)
     rows = int(np.clip(_BATCH_VALUES // problem.size, 1, _BATCH_READS))
-    with progress.task("Finishing", len(states)) as advance:
+    # Threads gain nothing on such small products, and on a busy machine cost several times over.
+    with progress.task("Finishing", len(states)) as advance, threadpool_limits(1):
         for first in range(0, len(states), rows):
             batch = states[first : first + rows].copy()
             if terrain and steps:

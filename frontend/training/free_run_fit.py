@@ -33,6 +33,12 @@ _USUAL_WEIGHTS = 128
 _PRIOR = 4.0  # the penalty on the squared weights, in mean squared errors
 _LEAST_PENALTY = 1e-8  # for each row: large weights that cancel would magnify the rounding
 _SETTLED = 2e-4
+_COMPILE_QUICKLY = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+"""Each structure that is tried is compiled anew, which would take most of the training's time."""
 
 
 class Block(NamedTuple):
@@ -83,7 +89,10 @@ class FreeRunFit:
         self.weights = np.concatenate([each.ravel() for each in jax.tree.leaves(self._first)])
         self.history: list[NDArray] = []
         """The weights after each step."""
-        self._errors, self._slopes = jax.jit(self._run), jax.jit(jax.jacfwd(self._run))
+        self._errors, self._slopes = (
+            jax.jit(function, compiler_options=_COMPILE_QUICKLY)
+            for function in (self._run, jax.jacfwd(self._run))
+        )
 
     @property
     def network(self) -> FloatGraph:

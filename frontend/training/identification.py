@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from neurogate.common import progress
 from neurogate.frontend.data.datasets import Dataset
@@ -68,7 +69,8 @@ def identify(
     def with_neurons(structure: Structure, counts: tuple[int, ...]) -> list[Structure]:
         return [replace(structure, hidden=(count,) * bool(count)) for count in counts]
 
-    with jax.enable_x64(True):
+    # On such small products, BLAS's threads would only stand in the way of JAX's.
+    with jax.enable_x64(True), threadpool_limits(1):
         with progress.task("Trying structures"):
             given = Structure(lags or 1, lags or 1, hidden or (), activation)
             structures = [given] if lags else _to_try(given, early, scalings, memory)

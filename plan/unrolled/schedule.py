@@ -47,6 +47,13 @@ class Schedule:
         return {op: last[op] - at for op, at in self.stage.items() if not isinstance(op, Constant)}
 
     @cached_property
+    def read_at_once(self) -> set[Op]:
+        """The values that are read in their own stage, before any register."""
+        reads = [(x, stage) for op, stage in self.stage.items() for x in op.operands]
+        reads += [(state.next, self.write_stage(state)) for state in self.states]
+        return {op for op, stage in reads if self.stage[op] == stage}
+
+    @cached_property
     def chained_adders(self) -> int:
         """The most carry chains in a row within one stage."""
         chained: dict[Op, int] = {}

@@ -21,7 +21,7 @@ from neurogate.rtl.rtlil import to_rtlil
 _SIMPLIFY = """
 read_rtlil top.il
 hierarchy -top top
-proc -norom
+proc -norom -noopt
 delete t:$print t:$check
 setattr -set is_port 1 x:*
 flatten -noscopeinfo
@@ -32,7 +32,7 @@ opt_clean
 memory_collect
 """
 _WITH_REGIONS = "opt -nodffe -nosdff; opt_mem; memory_nordff; opt -nodffe -nosdff"
-_LOGIC_ALONE = "opt -fast -nodffe -nosdff; memory_nordff"
+_LOGIC_ALONE = "opt_expr; opt_merge; opt_dff -nodffe -nosdff; memory_nordff"
 """An engine with nothing to load has no port to tie off, and may be thousands of adders."""
 
 

@@ -11,7 +11,7 @@ from neurogate.plan.unrolled.estimate import LONGEST_REGISTER_LINE
 from neurogate.plan.unrolled.schedule import Schedule
 from neurogate.rtl.pipeline import delay, wire
 from neurogate.rtl.ports import shape_of
-from neurogate.rtl.unrolled.logic import logic
+from neurogate.rtl.unrolled.logic import fitted, logic
 
 
 class Datapath:
@@ -36,12 +36,12 @@ class Datapath:
             name = f"{type(op).__name__.lower()}{index}"
             value = self._build(op, name, codes, reset)
             self._copies[op] = [value] + [
-                Signal(value.shape(), name=f"{name}_q{wait + 1}", reset_less=True)
+                Signal(shape_of(op.format), name=f"{name}_q{wait + 1}", reset_less=True)
                 for wait in range(schedule.waits.get(op, 0))
             ]
-        with m.If(advance):
-            for copies in self._copies.values():
-                m.d.sync += [q.eq(d) for d, q in pairwise(copies)]
+        # Under an `If`, each of these thousands of registers would be a process for yosys to undo.
+        for copies in self._copies.values():
+            m.d.sync += [q.eq(Mux(advance, d, q)) for d, q in pairwise(copies)]
         for state in schedule.states:
             stage = schedule.write_stage(state)
             self._write(state, self._at(state.next, stage), advance & valid[stage])
@@ -68,7 +68,9 @@ class Datapath:
                 operands = [self._at(operand, stages[op]) for operand in op.operands]
                 chained = any(x.level and stages[x] == stages[op] for x in op.operands)
                 value = logic(self._m, op, operands, name, chained=chained)
-        return wire(self._m, value, name=name, shape=shape)
+        if op in self._schedule.read_at_once:
+            return wire(self._m, value, name=name, shape=shape)
+        return fitted(value, shape.width)
 
     def _elapsed(self, op: ops.Elapsed, name: str) -> Value:
         """Counts down past zero, so that the sign says when the steps have gone by."""

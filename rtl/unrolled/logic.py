@@ -16,10 +16,10 @@ from neurogate.rtl.table import logic_table
 
 def fitted(value: Any, bits: int) -> Value:
     """The low `bits` bits of a value, extended by its sign if it has fewer."""
-    if len(value) >= bits:
+    missing = bits - len(value)
+    if missing <= 0:
         return value[:bits]
-    fill = value[-1] if value.shape().signed else Const(0, 1)
-    return Cat(value, fill.replicate(bits - len(value)))
+    return Cat(value, value[-1].replicate(missing) if value.shape().signed else Const(0, missing))
 
 
 def logic(m: Module, op: ops.Op, operands: Sequence[Any], name: str, *, chained: bool) -> Value:
