@@ -22,8 +22,28 @@ def select_stages(choices: int) -> int:
     return max(1, ceil_div(index_bits(choices), SELECT_BITS))
 
 
+class Windowed:
+    """What the dense and the sparse engine share: their neurons lie in `windows` of one size."""
+
+    window: int
+    windows: int
+    weight_bits: int
+
+    @property
+    def size(self) -> int:
+        return self.window * self.windows
+
+    @property
+    def window_bits(self) -> int:
+        return max(1, index_bits(self.windows))
+
+    @property
+    def weight(self) -> Format:
+        return Format(self.weight_bits)
+
+
 @dataclass(frozen=True)
-class Shape:
+class Shape(Windowed):
     """Neurons are looked at a `window` at a time, and `banks` windows take a row at once.
 
     With a bank for every window the fields are registers. With fewer, a power of two, they lie
@@ -39,10 +59,6 @@ class Shape:
     """The weights lie in SPRAM."""
 
     @property
-    def size(self) -> int:
-        return self.window * self.windows
-
-    @property
     def lanes(self) -> int:
         return self.window * self.banks
 
@@ -55,10 +71,6 @@ class Shape:
         return self.folds > 1
 
     @property
-    def weight(self) -> Format:
-        return Format(self.weight_bits)
-
-    @property
     def field_bits(self) -> int:
         """Every row but a neuron's own may add the largest weight to its field."""
         return ((self.rows - 1) * self.weight.high).bit_length() + 1
@@ -67,10 +79,6 @@ class Shape:
     def energy_bits(self) -> int:
         """Holds the difference of any two energies."""
         return self.field_bits + index_bits(self.size) + 1
-
-    @property
-    def window_bits(self) -> int:
-        return max(1, index_bits(self.windows))
 
     @property
     def bank_bits(self) -> int:

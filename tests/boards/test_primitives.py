@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from neurogate.boards.board import BOARDS
 from neurogate.boards.chip import Stalls
 from neurogate.boards.measure import measure
-from neurogate.boards.primitives import LogicMultipliers, primitives_for
+from neurogate.boards.multipliers import LogicMultipliers
+from neurogate.boards.primitives import primitives_for
 from neurogate.golden.formats import Format
 from neurogate.plan.layout import Field, Layout
 from neurogate.plan.memory import RAM_LATENCY, RamShape, banks, ram_cost
@@ -127,7 +128,7 @@ def multiplier_traffic(rng, count, a_bits, b_bits):
 
 @pytest.mark.parametrize("name", RAMS)
 def test_primitives_match_arithmetic_after_synthesis(name, monkeypatch):
-    monkeypatch.setattr("neurogate.boards.primitives._BLOCKS_IN_REACH", 10)
+    monkeypatch.setattr("neurogate.boards.memories._BLOCKS_IN_REACH", 10)
     board, rng, parts, traffic = BOARDS[name], random.Random(0), [], []
     primitives = primitives_for(board.target)
     shapes = [RamShape(*sizes) for sizes in RAMS[name]]

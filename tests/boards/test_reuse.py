@@ -15,7 +15,7 @@ from neurogate.boards.board import BOARDS
 from neurogate.boards.contents import Contents
 from neurogate.boards.families import family_of
 from neurogate.boards.link import protocol
-from neurogate.boards.primitives import CellLutRam
+from neurogate.boards.memories import CellLutRam
 from neurogate.boards.timing import TimedPath
 from neurogate.boards.uart_core import UartCore
 from neurogate.common.cache import Cache

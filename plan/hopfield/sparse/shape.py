@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from neurogate.golden.cooling import DRAWS_PER_WORD
 from neurogate.golden.formats import Format
-from neurogate.plan.hopfield.shape import ENERGY_BITS, MARGIN_LATENCY
+from neurogate.plan.hopfield.shape import ENERGY_BITS, MARGIN_LATENCY, Windowed
 from neurogate.plan.latency import tree_latency
 from neurogate.plan.layout import index_bits
 from neurogate.plan.memory import RAM_LATENCY, RamShape, ram_cost
@@ -31,7 +31,7 @@ def parts(depth: int, lane_bits: int, lanes: int = 1, *, bulk: bool = False) -> 
 
 
 @dataclass(frozen=True)
-class SparseShape:
+class SparseShape(Windowed):
     """Each cycle is a step, in which each neuron of a `window` takes in `slots` of its edges.
 
     Every slot of every neuron looks up the edge's other end in its own copy of the state.
@@ -48,10 +48,6 @@ class SparseShape:
     """The edges lie in SPRAM."""
 
     @property
-    def size(self) -> int:
-        return self.window * self.windows
-
-    @property
     def lanes(self) -> int:
         return self.window * self.slots
 
@@ -61,16 +57,8 @@ class SparseShape:
         return self.slots == _THINNED_SLOTS
 
     @property
-    def weight(self) -> Format:
-        return Format(self.weight_bits)
-
-    @property
     def threshold(self) -> Format:
         return Format(self.threshold_bits)
-
-    @property
-    def window_bits(self) -> int:
-        return max(1, index_bits(self.windows))
 
     @property
     def source_bits(self) -> int:
