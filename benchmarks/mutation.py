@@ -38,12 +38,15 @@ SCORES = Table(
     """
     yosys's `mutate` plants faults in a small design of each kind, one at a time, and `verify` gets
     no data. Each fault that it misses goes to ABC, which compares the faulty engine with the sound
-    one under any legal traffic. ABC proves the fault *harmless*, finds inputs that show it to be
-    *harmful*, or runs out of time and leaves it *open*. The score is the share that `verify`
-    catches of those not proved harmless, so open ones count against it. As a control, ABC also gets
-    four caught faults of each design, and must prove none of them harmless.
+    one under any legal traffic. It tries a proof of equivalence, and 3,200 runs at once that it
+    steers towards the registers' rarest values. So it proves the fault *harmless*, finds inputs
+    that show it to be *harmful*, or runs out of time and leaves it *open*. The *score* is the share
+    that `verify` catches of the faults that are known to change anything. *At worst* also counts
+    every open fault against it. As a control, ABC gets four caught faults of each design. It must
+    prove none of them harmless, and the last column says how many it shows to be harmful. `verify`
+    was tuned on other faults than these.
     """,
-    ["Design", "Planted", "Caught", "Harmless", "Harmful", "Open", "Score"],
+    ["Design", "Planted", "Caught", "Harmless", "Harmful", "Open", "Score", "At worst", "Controls"],
 )
 _SPARSE = (4, 1, 4, 1, 3, 5, 8, 0)
 """Window, slots, windows, steps / 64, bits of a weight, a threshold and a field, SPRAM."""
@@ -164,22 +167,25 @@ def trial(name: str, plan: Plan, count: int, seed: int, seconds: int) -> Counter
             print(f"  {name} {number}, {verdict.value}: {fault}", flush=True)
     # A judge that calls a caught fault harmless would flatter the score.
     for number in np.flatnonzero(caught)[:_CONTROLS] + 1:
-        if miter.judge(int(number), seconds) == Verdict.HARMLESS:
+        if (verdict := miter.judge(int(number), seconds)) == Verdict.HARMLESS:
             raise SystemExit(f"{name}: ABC calls fault {number} harmless, which verify caught")
+        tally.update(controls=1, shown=int(verdict == Verdict.HARMFUL))
     return tally
 
 
 def put_score(name: str, tally: Counter[Verdict | str]) -> None:
     planted, caught = tally["planted"], tally["caught"]
-    missed = [tally[one] for one in (Verdict.HARMLESS, Verdict.HARMFUL, Verdict.OPEN)]
-    SCORES.put(name, planted, caught, *missed, f"{caught / (planted - missed[0]):.1%}")
+    harmless, harmful, open = (tally[v] for v in (Verdict.HARMLESS, Verdict.HARMFUL, Verdict.OPEN))
+    scores = (f"{caught / (caught + missed):.1%}" for missed in (harmful, harmful + open))
+    controls = f"{tally['shown']} of {tally['controls']}"
+    SCORES.put(name, planted, caught, harmless, harmful, open, *scores, controls)
 
 
 def main() -> None:
     designs = plans()
     arguments = parser(__doc__, designs)
     arguments.add_argument("--faults", type=int, default=64, help="per design")
-    arguments.add_argument("--seed", type=int, default=1, help="of the faults")
+    arguments.add_argument("--seed", type=int, default=2, help="of the faults")
     arguments.add_argument("--seconds", type=int, default=10, help="for each of ABC's methods")
     options, total = arguments.parse_args(), Counter[Verdict | str]()
     for name in options.only:

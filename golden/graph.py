@@ -27,6 +27,8 @@ from neurogate.golden.nodes import Limits, Node, Sum
 from neurogate.golden.runner import GraphRunner, has_state, kernels_of
 from neurogate.golden.topology import Topology
 
+_LONGEST_SPELL = 48
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Interface:
@@ -238,15 +240,27 @@ class Graph(Interface, Model):
         codes, flags = super().probes(rng, count)
         first, format = self.nodes[0], self.input.format
         if self.has_state:
-            changes = (rng.random(count) < 0.3) | (np.arange(count) > count // 2)
-            codes = codes[np.maximum.accumulate(np.arange(count) * changes)]
-            return codes, (rng.random(count) < 0.03) * np.int64(Flag.RESET)
+            return _held(codes, format, rng)
         if isinstance(first, Sum) and first.flat and first.sources == (0,) and first.terms[0].dense:
             aimed = codes[2 : count // 8 + 2]
             rows = first.weights[rng.integers(first.size, size=len(aimed))]
             signs = rng.choice([-1, 1], (len(aimed), 1))
             aimed[:] = np.where(rows * signs > 0, format.high, format.low)
         return codes, flags
+
+
+def _held(codes: Codes, format: Format, rng: np.random.Generator) -> tuple[Codes, Codes]:
+    """Spells of inputs that are full or small, and that change at every step or seldom."""
+    steps = np.arange(len(codes))[:, np.newaxis]
+    spell = steps // int(np.clip(len(codes) // 8, 1, _LONGEST_SPELL))
+    pace, shift = (
+        rng.choice(choices, spell.max(initial=0) + 1)[spell]
+        for choices in ([1, 0.3, 0.1, 0.03], [0, 0, 1, format.bits // 2, format.bits - 1])
+    )
+    codes = np.where(steps > len(codes) // 4, codes >> shift, codes)
+    changes = (rng.random(codes.shape) < pace) | (np.diff(spell, axis=0, prepend=-1) > 0)
+    codes = np.take_along_axis(codes, np.maximum.accumulate(steps * changes), axis=0)
+    return codes, (rng.random(len(codes)) < 0.1 * pace[:, 0] ** 0.5) * np.int64(Flag.RESET)
 
 
 def indexed(name: str, size: int) -> list[str]:

@@ -224,7 +224,7 @@ class Hopfield(Model):
         codes[:, READ] = rng.integers(MAX_READS, size=count)
         codes[2::8, REPEATS] = 2
         flags = np.zeros(count, np.int64)
-        flags[3:32:8] = Flag.LEARN
+        flags[3::4] = Flag.LEARN
         return codes, flags
 
 

@@ -180,6 +180,11 @@ class Plan(ABC):
         return sum(region.rows * region.layout.bits for region in self.regions)
 
     @property
+    def load_cycles(self) -> int:
+        """About so many fill all regions through the addressed port."""
+        return 2 * sum(region.rows * region.stride for region in self.regions)
+
+    @property
     def address_bits(self) -> int:
         return index_bits(max((region.base + region.span for region in self.regions), default=0))
 

@@ -22,7 +22,6 @@ from neurogate.sim.compiler import compile_simulator
 from neurogate.sim.flash_chip import FlashChip, flash_sources
 
 _BUDGET_CYCLES = 50_000
-_CYCLES_PER_WRITE = 2
 
 
 class _Status(IntEnum):
@@ -154,6 +153,5 @@ def compiled_port(plan: Plan, vcd: Path | None = None, samples: float = math.inf
     )
     script = f"read_rtlil top.il\n{deferred_rams.AS_MEMORIES}\n"
     script += "hierarchy -top top\nproc -norom -noopt\nflatten\nopt_clean"
-    loading = _CYCLES_PER_WRITE * sum(region.rows * region.stride for region in plan.regions)
-    cycles = loading + samples * plan.cycles_per_sample
+    cycles = plan.load_cycles + samples * plan.cycles_per_sample
     return CompiledPort(plan, {"top.il": source}, script, vcd, cycles)

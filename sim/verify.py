@@ -3,6 +3,7 @@
 import sys
 import time
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from neurogate.sim.compiler import find_compiler
 
 _LISTED = 10
 _MOST_PROBES, _LEAST_AIMED = 255, 16
+_CHEAP_CYCLES, _CHEAP_CELLS = 50, 500
+"""Small, quick hardware gets more probes. Each is charged at least so many cycles of the budget,
+and a cycle is charged once for each so many logic cells."""
 _MOST_RESETS, _INTERRUPTED, _AFTER_RESET = 100, 3, 2
 PROBE_SAMPLES = 4 * _MOST_PROBES + _MOST_RESETS * (_INTERRUPTED + _AFTER_RESET)
 """About the most samples that a verification runs besides the user's."""
@@ -28,7 +32,7 @@ _BUDGETS = {
     "amaranth": 500,
 }
 _LONG_CYCLES = 20_000  # a sample this long meets its lanes with many values by itself
-_WRITE_CYCLES = 2
+_TRIAL_SAMPLES = 4
 _READ_CYCLES = 64  # of the budget, per word read back
 _STALLS = {"a slow source": Stalls(0.6, 0.1, seed=1), "a slow sink": Stalls(0.05, 0.9, seed=2)}
 
@@ -78,6 +82,11 @@ def _probe_count(chip: Chip, budget_cycles: int) -> int:
     )
 
 
+def _cheap_probe_count(chip: Chip, budget_cycles: int) -> int:
+    cycles = chip.plan.cycles_per_sample * max(1, chip.plan.resources.lut / _CHEAP_CELLS)
+    return int(budget_cycles // max(cycles, _CHEAP_CYCLES)) | 1
+
+
 def verify_chip(
     chip: Chip,
     codes: Codes | None = None,
@@ -87,7 +96,7 @@ def verify_chip(
     seed: int = 0,
     read_back: bool = True,
 ) -> Verification:
-    """Run the user's `codes`, then about `budget_cycles` of probes in each of five more passes.
+    """Run the user's `codes`, then about `budget_cycles` of probes in each of the other passes.
 
     The chip must be fresh: a design with state is followed from its reset. Without
     `read_back` its addressed port is not used.
@@ -108,7 +117,9 @@ def verify_chip(
         _read_back(chip, result, plan.contents(), "as loaded", budget_cycles)
     if codes is not None:
         check("data", codes, flags, None)
-    probes, probe_flags = plan.model.probes(rng, count)
+    probes, probe_flags = plan.model.probes(
+        rng, max(count, _cheap_probe_count(chip, budget_cycles))
+    )
     check("extreme and random inputs", probes, probe_flags, None)
     check("a lone sample", probes[-1:], probe_flags[-1:], None)
     if isinstance(plan.model, Graph) and count >= _LEAST_AIMED:
@@ -126,6 +137,8 @@ def verify_chip(
         check(stimulus, probes, probe_flags, stalls)
     if read_back or not taught:
         _reset_at_work(chip, result, rng, budget_cycles, reload=taught)
+    if read_back and plan.contents() and isinstance(chip.port, Interruptible):
+        _other_weights(chip, result, rng, budget_cycles)
     return result
 
 
@@ -160,7 +173,7 @@ def _reset_at_work(
     plan, port = chip.plan, chip.port
     if not isinstance(port, Interruptible):
         return
-    loading = reload * _WRITE_CYCLES * sum(region.rows * region.stride for region in plan.regions)
+    loading = reload * plan.load_cycles
     span = plan.latency_cycles + round(plan.cycles_per_sample)
     resets = int(np.clip(budget_cycles // (2 * span + loading), 1, _MOST_RESETS))
     codes, flags = plan.model.probes(rng, resets * _AFTER_RESET + _INTERRUPTED)
@@ -174,6 +187,26 @@ def _reset_at_work(
             chip.load()
         golden = plan.model.start()
         _run(chip, golden, result, "after a reset at work", codes[after], flags[after], None)
+
+
+def _other_weights(
+    chip: Chip, result: Verification, rng: np.random.Generator, budget_cycles: int
+) -> None:
+    """A board's self-test, whose weights reach logic that the design's own may leave idle.
+
+    A board has been through it when it was opened.
+    """
+    plan, stimulus = chip.plan, "other weights"
+    most = int(budget_cycles // (plan.load_cycles + _TRIAL_SAMPLES * plan.cycles_per_sample))
+    for trial in islice(plan.trials(rng, _probe_count(chip, budget_cycles // 4)), most):
+        for name, rows in trial.contents.items():
+            chip.write(name, rows)
+        tried = Chip(trial.plan or plan, chip.port)
+        got = tried.compute(trial.codes, trial.flags)
+        compare(result, stimulus, tried.plan.result.names(), trial.results, got.codes, got.finished)
+        result.passes[stimulus] = result.passes.get(stimulus, 0) + len(trial.codes)
+    if most:
+        chip.load()
 
 
 def _read_back(

@@ -20,6 +20,7 @@ from neurogate.sim.amaranth import AmaranthPort
 from neurogate.sim.backends import simulate
 from neurogate.sim.compiled import CompiledPort
 from neurogate.sim.verify import verify_chip
+from tests.graphs import random_graph
 from tests.networks import random_network
 
 NETWORK = random_network((5, 4, 3), classifier=True)
@@ -57,6 +58,27 @@ def test_hardware_that_ignores_back_pressure_is_caught(plan):
     with Chip(plan, CompiledPort(plan, source, script)) as chip:
         with pytest.raises(CheckFailed, match="while stalled"):
             verify_chip(chip)
+
+
+def test_a_fault_that_the_designs_own_weights_hide_is_caught():
+    first, second = NETWORK.layers
+    deaf = replace(NETWORK, nodes=(first.with_weights(0 * first.weights), second))
+    plan = make_plan(deaf, PORTABLE, Constraints("folded"))
+    engine = make_engine(plan)
+    no_input = f"connect -set i__payload {len(engine.i.payload.as_value())}'b0"
+    script = f"read_rtlil top.il\nproc\ncd top\n{no_input}\ncd\nflatten"
+    with Chip(plan, CompiledPort(plan, {"top.il": harness.engine_rtlil(engine)}, script)) as chip:
+        found = verify_chip(chip).first_mismatches
+    assert {each.stimulus for each in found} == {"other weights"}
+
+
+def test_a_design_with_state_is_probed_with_inputs_that_hold_still_or_stay_small():
+    model = random_graph(0, ["state"], bits=8)
+    codes, flags = model.probes(np.random.default_rng(0), 1000)
+    spells = np.lib.stride_tricks.sliding_window_view(codes[:, 0], 20)
+    assert (np.ptp(spells, axis=1) == 0).any()
+    assert ((np.ptp(spells, axis=1) > 0) & (np.abs(spells).max(axis=1) <= 16)).any()
+    assert 0 < np.mean(flags != 0) < 0.1
 
 
 def altered(plan, change):
