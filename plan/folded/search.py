@@ -87,7 +87,11 @@ class Search:
 
     def _handicap(self, datapath: Datapath) -> float:
         """What a datapath must gain in cycles to be worth its other costs."""
+        count, *bits = datapath.multipliers
+        target = self._target
+        too_wide = target.capacity and target.capacity.dsp and count and not target.dsp_mode(*bits)
         handicaps = (
+            (too_wide, 3),  # for the DSPs: in logic they are huge, and their clock is slow
             (datapath.slots > 1, 1.2),  # twice the latency and the output logic
             (datapath.wired and datapath.outputs > 1, 1.1),  # wider beats
             (datapath.products == Products.LOGIC, 1.1),  # a slower clock
