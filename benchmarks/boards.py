@@ -9,7 +9,9 @@ from sklearn.datasets import load_digits
 import neurogate
 from benchmarks.common import build, empty_cache, parser, timed
 from benchmarks.page import Table, figure, megahertz
-from neurogate.boards.bitstream import packed_resources, synthesise_top, top_sources, usable_clocks
+from neurogate.boards.bitstream import synthesise_top, top_sources, usable_clocks
+from neurogate.boards.families import family_of
+from neurogate.boards.flow import count_cells
 from neurogate.boards.uart_core import UartCore
 from neurogate.verbs.build import Build
 from neurogate.verbs.design import Design
@@ -96,8 +98,9 @@ def estimates() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 core = UartCore(plan, board)
                 sources = top_sources(core, usable_clocks(core)[0])
-                netlist = synthesise_top(sources, board, Path(folder), lambda: None)
-                used = asdict(packed_resources(netlist, board))
+                netlist = synthesise_top(sources, board, Path(folder))
+                chip = family_of(board.family).device_arguments(board, pads=True)
+                used = asdict(count_cells(netlist, board, chip))
             guess = asdict(plan.resources + board.target.overhead)
             errors.append(f"{guess['lut'] / used['lut'] - 1:+.0%}")
             wrong += sum(abs(guess[block] - used[block]) for block in ("dsp", "bram", "spram"))

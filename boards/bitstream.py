@@ -4,8 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -18,16 +17,15 @@ from neurogate.boards.routed_cache import RoutedDesign
 from neurogate.boards.top import Core
 from neurogate.common import progress
 from neurogate.common.errors import CheckFailed, DoesNotFit, InputError
+from neurogate.common.programs import Background
 from neurogate.plan.flash import FLASH_OFFSET
-from neurogate.plan.target import Resources
 
 SPARE_SEEDS = 3
 """Seeds to go on with, where those asked for fail to route or miss the clock."""
 MAX_CLOCK_HZ = 200e6
 _CLOCK_TOLERANCE = 0.03
-_FULL = 0.96
 _GAVE_UP = re.compile(
-    r"(unable|failed) to (find|place|route|expand)|routing (design failed|has stalled)", re.I
+    r"(unable|failed) to (find|place|route|expand)|routing design failed|has stalled", re.I
 )
 """The placer's and the router's words for that."""
 
@@ -96,28 +94,39 @@ def make_bitstream(
     `meanwhile` is called once, beside the tools. `folder` is scratch space. `flow.LOGS` are left
     there even on failure.
     """
-    board, family = core.board, family_of(core.board.family)
-    contents = Contents(family)
+    contents = Contents(family_of(core.board.family))
     with progress.task("Elaborating"):
         sources = top_sources(core, clocks[0], contents)
+    with Background() as tools:
+        made = tools.submit(_run_tools, core, sources, contents, folder, clocks, seeds)
+        meanwhile()
+        return made.result()
+
+
+def _run_tools(
+    core: Core,
+    sources: flow.Sources,
+    contents: Contents,
+    folder: Path,
+    clocks: Sequence[Clock],
+    seeds: int,
+) -> Bitstream:
+    board, family = core.board, family_of(core.board.family)
     key = routed_cache.routing_key(sources, core, clocks, seeds)
     design = routed_cache.recall(key, folder)
     if reused := design is not None:
         _log(folder, "\nneurogate: the above is an earlier build's; its routed design is reused.\n")
     else:
         try:
-            design = _route(synthesise_top(sources, board, folder, meanwhile), core, clocks, seeds)
+            design = _route(synthesise_top(sources, board, folder), core, clocks, seeds)
         except flow.Unplaceable as failure:
             routed_cache.remember(key, failure, folder)
             raise
         routed_cache.remember(key, design, folder)
 
-    with progress.task("Writing the bitstream"), ThreadPoolExecutor(1) as pool:
+    with progress.task("Writing the bitstream"):
         configuration = contents.fill(design.configuration, design.presets)
-        packing = pool.submit(family.pack, board, configuration, folder)
-        if reused:
-            meanwhile()
-        _log(folder, packing.result())
+        _log(folder, family.pack(board, configuration, folder))
     data = (folder / "bitstream").read_bytes()
     if weights := core.flash_data():
         data = data.ljust(FLASH_OFFSET, b"\xff") + weights
@@ -130,17 +139,11 @@ def top_sources(core: Core, clock: Clock, contents: Contents | None = None) -> f
     return flow.Sources(files, flow.read_script(core.plan), flow.is_crowded(core.plan))
 
 
-def synthesise_top(
-    sources: flow.Sources, board: Board, folder: Path, meanwhile: Callable[[], None]
-) -> flow.Netlist:
+def synthesise_top(sources: flow.Sources, board: Board, folder: Path) -> flow.Netlist:
     for name, text in sources.files.items():
         (folder / name).write_text(text)
-    with progress.task("Synthesising"), ThreadPoolExecutor(1) as pool:
-        synthesis = pool.submit(
-            flow.synthesise, sources.read, board, folder, pads=True, crowded=sources.crowded
-        )
-        meanwhile()
-        return synthesis.result()
+    with progress.task("Synthesising"):
+        return flow.synthesise(sources.read, board, folder, pads=True, crowded=sources.crowded)
 
 
 def _route(netlist: flow.Netlist, core: Core, clocks: Sequence[Clock], seeds: int) -> RoutedDesign:
@@ -153,7 +156,6 @@ def _route(netlist: flow.Netlist, core: Core, clocks: Sequence[Clock], seeds: in
         )
     if netlist.limit_mhz < clocks[0].hz / 1e6:
         raise _too_slow("the chip's blocks allow this design", netlist.limit_mhz, clocks)
-    _check_fit(netlist, board)
     routed = best_placement(netlist, board, clocks, seeds)
     clock = max((c for c in clocks if c.hz <= 1e6 * routed.fmax_mhz), key=lambda c: c.hz)
     with progress.task("Setting the clock"):
@@ -172,22 +174,6 @@ def _log(folder: Path, text: str) -> None:
         file.write(text)
 
 
-def packed_resources(netlist: flow.Netlist, board: Board) -> Resources:
-    arguments = family_of(board.family).device_arguments(board, pads=True)
-    return flow.count_cells(netlist, board, arguments)
-
-
-def _check_fit(netlist: flow.Netlist, board: Board) -> None:
-    """An estimate can be low, and nextpnr would take hours to give up on a chip that is full."""
-    used, have = asdict(packed_resources(netlist, board)), asdict(board.capacity)
-    room = have | {name: int(_FULL * have[name]) for name in ("lut", "ff")}
-    if over := [f"{used[k]:,} {k} of {have[k]:,}" for k in used if used[k] > room[k]]:
-        raise flow.Unplaceable(
-            f"after synthesis the design needs {', '.join(over)}, more than can be placed on "
-            f"{board.name}; use fewer --lanes, a smaller network or a larger board"
-        )
-
-
 def best_placement(
     netlist: flow.Netlist, board: Board, clocks: Sequence[Clock], seeds: int
 ) -> flow.Routed:
@@ -199,15 +185,16 @@ def best_placement(
     def attempt(seed: int) -> flow.Routed | CheckFailed:
         try:
             return flow.route(netlist, board, seed, arguments)
+        except flow.Unplaceable:
+            raise
         except CheckFailed as failure:
             return failure
 
     def speed(result: flow.Routed | CheckFailed) -> float:
         return result.fmax_mhz if isinstance(result, flow.Routed) else 0
 
-    with progress.task("Placing and routing"), ThreadPoolExecutor(os.cpu_count()) as pool:
-        # A lone placement stays in this thread, where an interrupt ends it at once.
-        results = list((pool.map if seeds > 1 else map)(attempt, range(1, seeds + 1)))
+    with progress.task("Placing and routing"), Background(os.cpu_count()) as pool:
+        results = list(pool.map(attempt, range(1, seeds + 1)))
         while max(map(speed, results)) < least and len(results) < seeds + SPARE_SEEDS:
             if 0 < max(map(speed, results)) < 0.8 * least:
                 break  # No seed gains that much.

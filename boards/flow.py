@@ -4,14 +4,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from neurogate.boards.board import Board
 from neurogate.boards.families import family_of
 from neurogate.boards.host_timing import HostClock, HostTiming, time_host
-from neurogate.boards.routing import RoutingWatch
+from neurogate.boards.stalls import StallWatch
 from neurogate.boards.timing import TimedPath, TimingGraph
 from neurogate.common.errors import CheckFailed, DoesNotFit, missing_extra
 from neurogate.common.yowasp import run_tool, run_yosys
@@ -22,6 +22,7 @@ NETLIST = "top.json"
 LOGS = ("yosys.log", "nextpnr.log")
 _KEPT_PATHS = 200
 _LONGEST_CHAIN = 7
+_FULL = 0.96
 _UTILISATION = re.compile(r"Info: \t +(\w+): +(\d+)/ *\d+ +\d+%")
 _FMAX = re.compile(r"Max frequency for clock +'(.*)': ([\d.]+) MHz")
 _HOLD = re.compile(r"Hold/min time violation")
@@ -60,6 +61,7 @@ class Netlist:
     """What the data sheet allows the slowest kind of block in it."""
     clocks: int = 1
     """The nets that clock its registers."""
+    crowded: bool = False
     host_clock: HostClock | None = None
 
 
@@ -114,7 +116,8 @@ def synthesise(
     limit = min(filter(None, map(family.limit_mhz, cells.values())), default=float("inf"))
     registers = (cell["connections"] for cell in cells.values() if "FF" in cell["type"])
     clocks = {net for pins in registers for net in pins.get("CLK", pins.get("C", ()))}
-    return Netlist(folder, Counter(cell["type"] for cell in cells.values()), limit, len(clocks))
+    kinds = Counter(cell["type"] for cell in cells.values())
+    return Netlist(folder, kinds, limit, len(clocks), crowded)
 
 
 def count_cells(netlist: Netlist, board: Board, arguments: Sequence[str]) -> Resources:
@@ -129,9 +132,19 @@ def route(netlist: Netlist, board: Board, seed: int, arguments: Sequence[str]) -
     family, folder = family_of(board.family), seed_folder(netlist, seed)
     folder.mkdir()
     arguments = [*arguments, "--json", f"../{NETLIST}", "--seed", str(seed), "--sdf", "top.sdf"]
-    arguments += family.algorithms(netlist.cells)
+    arguments += ["--placer", family.placer(netlist.cells, seed, crowded=netlist.crowded)]
     arguments += [*_placer_limit(netlist), "--timing-allow-fail", "-l", "nextpnr.log"]
-    run_tool(family.nextpnr, arguments, folder, RoutingWatch())
+    check_progress, utilisation = StallWatch(netlist.cells.total()), list[str]()
+
+    def watch(line: str) -> float | None:
+        if _UTILISATION.match(line):
+            utilisation.append(line)
+        elif utilisation:
+            _check_fit(_resources("".join(utilisation), netlist, board), board)
+            utilisation.clear()
+        return check_progress(line)
+
+    run_tool(family.nextpnr, arguments, folder, watch)
     log = (folder / "nextpnr.log").read_text()
     # --timing-allow-fail makes these mere warnings too.
     if _HOLD.search(log):
@@ -153,6 +166,17 @@ def route(netlist: Netlist, board: Board, seed: int, arguments: Sequence[str]) -
     host_mhz = _host_mhz(host, clock, family.derating) if host and clock else None
     resources = _resources(log, netlist, board)
     return Routed(folder, seed, resources, nextpnr_mhz, fmax, paths, host_mhz)
+
+
+def _check_fit(packed: Resources, board: Board) -> None:
+    """An estimate can be low, and nextpnr would take hours to give up on a chip that is full."""
+    used, have = asdict(packed), asdict(board.capacity)
+    room = have | {name: int(_FULL * have[name]) for name in ("lut", "ff")}
+    if over := [f"{used[k]:,} {k} of {have[k]:,}" for k in used if used[k] > room[k]]:
+        raise Unplaceable(
+            f"after synthesis the design needs {', '.join(over)}, more than can be placed on "
+            f"{board.name}; use fewer --lanes, a smaller network or a larger board"
+        )
 
 
 def _host_mhz(host: HostTiming, clock: HostClock, derating: float) -> float:

@@ -7,7 +7,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,45 @@ _NO_MEMORY = re.compile(
 )
 _WASM_THREW = "thrown Wasm exception"
 _SMALLER = "try fewer --lanes, --engine folded or a smaller design"
-_running: set[subprocess.Popen[str]] = set()
-_interrupted = threading.Event()
+
+Watch = Callable[[str], float | None]
+"""It sees each line of a program's output as it comes, and ends the program by raising an error.
+It may return the seconds within which the next line must come, or else the program is ended."""
+
+
+class _Group:
+    """Programs that are ended together. None starts after that."""
+
+    def __init__(self) -> None:
+        self.running: set[subprocess.Popen[str]] = set()
+        self.ended = threading.Event()
+
+    def end(self) -> None:
+        self.ended.set()
+        for process in list(self.running):
+            process.send_signal(signal.SIGINT)
+
+
+_ALL = _Group()
+_groups: ContextVar[tuple[_Group, ...]] = ContextVar("groups", default=(_ALL,))
+
+
+class Background(ThreadPoolExecutor):
+    """Threads for jobs that wait on programs. An error in its `with` block ends those programs."""
+
+    def __init__(self, threads: int | None = 1) -> None:
+        super().__init__(threads)
+        self._group = _Group()
+
+    def submit(self, job: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        context = copy_context()
+        context.run(_groups.set, (*_groups.get(), self._group))
+        return super().submit(context.run, job, *arguments, **options)
+
+    def __exit__(self, kind: type[BaseException] | None, *error: Any) -> None:
+        if kind:
+            self._group.end()
+        self.shutdown(cancel_futures=bool(kind))
 
 
 def run_program(
@@ -27,14 +66,16 @@ def run_program(
     folder: Path | None = None,
     *,
     has_children: bool = False,
-    watch: Callable[[str], None] | None = None,
+    watch: Watch | None = None,
 ) -> tuple[int, str]:
-    """The exit status and all output. A program that `has_children` gets a process group.
+    """The exit status and all output. A program that `has_children` gets a process group."""
+    groups = _groups.get()
 
-    `watch` sees each line as it comes, and ends the program by raising an error.
-    """
-    if _interrupted.is_set():
-        raise KeyboardInterrupt
+    def stop_if_ended() -> None:
+        if any(group.ended.is_set() for group in groups):
+            raise KeyboardInterrupt
+
+    stop_if_ended()
     with subprocess.Popen(
         command,
         cwd=folder,
@@ -45,13 +86,19 @@ def run_program(
         errors="replace",
         process_group=0 if has_children else None,
     ) as process:
-        _running.add(process)
         lines: list[str] = []
+        alarm = None
         try:
+            for group in groups:
+                group.running.add(process)
+            stop_if_ended()
             for line in process.stdout or ():
                 lines.append(line)
-                if watch:
-                    watch(line)
+                if alarm:
+                    alarm.cancel()
+                if watch and (seconds := watch(line)):
+                    alarm = threading.Timer(seconds, process.send_signal, [signal.SIGINT])
+                    alarm.start()
             process.wait()
         except BaseException:
             # SIGINT and not SIGKILL, so that they remove their own scratch files.
@@ -63,7 +110,11 @@ def run_program(
             process.wait()
             raise
         finally:
-            _running.discard(process)
+            if alarm:
+                alarm.cancel()
+            for group in groups:
+                group.running.discard(process)
+    stop_if_ended()
     return process.returncode, "".join(lines)
 
 
@@ -81,9 +132,7 @@ def check_memory(name: str, status: int, output: str) -> None:
 
 def interrupt(number: int, frame: object) -> None:
     """A signal handler that ends the programs of all threads, and unwinds as Ctrl-C does."""
-    _interrupted.set()
-    for process in list(_running):
-        process.send_signal(signal.SIGINT)
+    _ALL.end()
     raise KeyboardInterrupt
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from neurogate.common.cache import cache_folder
 from neurogate.common.errors import CheckFailed
-from neurogate.common.programs import check_memory, run_program
+from neurogate.common.programs import Watch, check_memory, run_program
 
 _LAUNCH = """
 import sys
@@ -33,9 +33,7 @@ def tool_command(tool: str, arguments: Sequence[str]) -> list[str]:
     return [sys.executable, "-P", "-c", _LAUNCH, tool, *arguments]
 
 
-def run_tool(
-    tool: str, arguments: Sequence[str], folder: Path, watch: Callable[[str], None] | None = None
-) -> str:
+def run_tool(tool: str, arguments: Sequence[str], folder: Path, watch: Watch | None = None) -> str:
     """Run in `folder` and return the output. YoWASP has its own `/tmp`: give relative paths."""
     status, output = run_program(tool_command(tool, arguments), folder, watch=watch)
     if status:

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -192,21 +192,7 @@ def build(
     if check_bitstream:
         bitstream_sim.require_tools(board)
 
-    output = Path(output)
-    with _scratch(output) as scratch, atomic_folder(output) as folder:
-        made, checks = _first_that_builds(attempts, scratch, seeds)
-        core, plan = attempts.core, attempts.core.plan
-        if check_bitstream:
-            with bitstream_sim.bitstream_chip(core, made) as chip:
-                checks["bitstream"] = _passed(verify_chip(chip, budget_cycles=0), "the bitstream")
-        result = _result(core, made, output, checks)
-        (folder / result.bitstream.name).write_bytes(made.data)
-        wired = core.describe() if isinstance(core, WiredCore) else None
-        page = build_page(design.report, plan, board, made.routed, asdict(result), checks, wired)
-        (folder / PAGE).write_text(page, "utf-8")
-        if result.driver:
-            (folder / result.driver.name).write_text(link_driver(plan), "utf-8", newline="\n")
-        _copy_logs(scratch, folder)
+    result = build_folder(design, attempts, Path(output), seeds, check_bitstream=check_bitstream)
     if rate and (carried := result.link_samples_per_second or rate) < rate:
         logging.getLogger("neurogate").warning(
             "the engine keeps that rate, but its link carries %.4g samples a second", carried
@@ -215,12 +201,40 @@ def build(
         program_board(board, result.bitstream)
     # The machine that programs a board need not be its SPI host.
     if program and not wiring and (result.baud or (over_spi and port)):
-        check_programmed(plan, board, port, constraints.link)
+        check_programmed(attempts.core.plan, board, port, constraints.link)
     return replace(result, programmed=program)
 
 
+def build_folder(
+    design: DesignRecord,
+    attempts: Attempts | WiredAttempts,
+    output: Path,
+    seeds: int = 1,
+    *,
+    check_bitstream: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Build:
+    """`meanwhile` runs beside the tools, and there is no bitstream if it fails."""
+    with _scratch(output) as scratch, atomic_folder(output) as folder:
+        made, checks = _first_that_builds(attempts, scratch, seeds, meanwhile)
+        core, plan = attempts.core, attempts.core.plan
+        if check_bitstream:
+            with bitstream_sim.bitstream_chip(core, made) as chip:
+                checks["bitstream"] = _passed(verify_chip(chip, budget_cycles=0), "the bitstream")
+        result = _result(core, made, output, checks)
+        (folder / result.bitstream.name).write_bytes(made.data)
+        wired = core.describe() if isinstance(core, WiredCore) else None
+        facts = asdict(result)
+        page = build_page(design.report, plan, core.board, made.routed, facts, checks, wired)
+        (folder / PAGE).write_text(page, "utf-8")
+        if result.driver:
+            (folder / result.driver.name).write_text(link_driver(plan), "utf-8", newline="\n")
+        _copy_logs(scratch, folder)
+    return result
+
+
 def _first_that_builds(
-    attempts: Attempts | WiredAttempts, scratch: Path, seeds: int
+    attempts: Attempts | WiredAttempts, scratch: Path, seeds: int, meanwhile: Callable[[], object]
 ) -> tuple[Bitstream, dict[str, Verification]]:
     """The bitstream and the verification of the core at which `attempts` is left."""
     checks: dict[str, Verification] = {}
@@ -233,6 +247,7 @@ def _first_that_builds(
         if isinstance(attempts.core, WiredCore):
             with VirtualBoard(attempts.core) as board:
                 checks["virtual"] = _passed(verify_board(board), "the virtual board")
+        meanwhile()
 
     while True:
         try:

@@ -178,11 +178,11 @@ class Ecp5(Family):
         chip += ["--speed", str(board.speed)]
         return [*chip, "--lpf", f"../{self.constraints_file}"] if pads else chip
 
-    def algorithms(self, cells: Counter[str]) -> list[str]:
-        # On a large design the default placer's wires are over twice as long, and routing crawls.
+    def placer(self, cells: Counter[str], seed: int, *, crowded: bool) -> str:
+        # On a large design the heap placer's wires are over twice as long, and routing crawls.
         blocks = cells["DP16KD"] + cells["MULT18X18D"]
         large = blocks > _MANY_BLOCKS or cells["TRELLIS_FF"] > _MANY_REGISTERS
-        return ["--placer", "static"] if large else []
+        return "static" if large else "heap"
 
     def resources(self, used: Mapping[str, int], netlist: Mapping[str, int]) -> Resources:
         return Resources(

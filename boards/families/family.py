@@ -185,9 +185,9 @@ class Family(ABC):
     def pack(self, board: Board, configuration: str, folder: Path) -> str:
         """Write the file `bitstream` in `folder`, and return the tool's log."""
 
-    def algorithms(self, cells: Counter[str]) -> list[str]:
-        """nextpnr's options for a netlist of these cells, where its defaults do not suit."""
-        return []
+    def placer(self, cells: Counter[str], seed: int, *, crowded: bool) -> str:
+        """That of nextpnr's placers which suits a netlist of these cells."""
+        return "heap"
 
     def adjust(self, cell: Cell) -> None:  # noqa: B027
         """Mend a cell of yosys's netlist for nextpnr."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -235,6 +236,10 @@ class Ice40(Family):
     def device_arguments(self, board: Board, *, pads: bool) -> list[str]:
         chip = [f"--{DEVICES[board.device].flag}", "--package", board.package]
         return [*chip, "--pcf", f"../{self.constraints_file}"] if pads else chip
+
+    def placer(self, cells: Counter[str], seed: int, *, crowded: bool) -> str:
+        # The static one is sooner done and gives a faster clock, but may not settle on a full chip.
+        return "static" if seed % 2 and not crowded else "heap"
 
     def resources(self, used: Mapping[str, int], netlist: Mapping[str, int]) -> Resources:
         return Resources(

@@ -16,7 +16,6 @@ from neurogate.common.folders import RECORD, atomic_folder
 from neurogate.common.yowasp import run_tool
 from neurogate.plan.flash import FLASH_OFFSET
 from neurogate.plan.folded.network_plan import FoldedPlan
-from neurogate.plan.target import Resources
 from neurogate.sim.virtual import virtual_chip
 from neurogate.verbs.hardware import plan_hardware
 from tests.boards.faults import Borrowed
@@ -211,10 +210,10 @@ def test_missed_timing_gives_no_bitstream_and_spares_an_earlier_build(cli, tiny,
 
 
 def test_a_design_that_outgrows_its_estimate_is_refused_unplaced(tmp_path, monkeypatch):
-    monkeypatch.setattr(bitstream, "synthesise_top", lambda *args: flow.Netlist(tmp_path, {}, 70))
-    monkeypatch.setattr(flow, "count_cells", lambda *args: Resources(lut=5200))
-    with pytest.raises(neurogate.DoesNotFit, match="5,200 lut of 5,280"):
-        TINY.build(tmp_path, board="icebreaker")
+    monkeypatch.setenv("NEUROGATE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(flow, "_FULL", 0.1)
+    with pytest.raises(neurogate.DoesNotFit, match=r"after synthesis .* lut of 5,280"):
+        TINY.build(tmp_path / "out", board="icebreaker", engine="unrolled")
 
 
 def test_a_board_is_found_with_fewer_lanes_than_planned_but_is_not_taken_for_the_plan(

@@ -1,6 +1,7 @@
 """Plans leave the placer room, and what cannot be placed or routed is given up soon."""
 
 import sys
+import threading
 from collections import Counter
 
 import pytest
@@ -8,8 +9,8 @@ import pytest
 from neurogate import CheckFailed, DoesNotFit
 from neurogate.boards import bitstream, flow
 from neurogate.boards.board import BOARDS
-from neurogate.boards.routing import RoutingWatch
-from neurogate.common.programs import run_program
+from neurogate.boards.stalls import StallWatch
+from neurogate.common.programs import Background, run_program
 from neurogate.golden.learning_rules import Rule
 from neurogate.plan.choose import make_plan, smaller_plan
 from neurogate.plan.plan import Constraints
@@ -68,8 +69,36 @@ def test_the_placer_gets_seconds_and_two_seeds(monkeypatch, tmp_path):
     assert divisors == ["100", "100"]
 
 
+@pytest.mark.parametrize(("crowded", "first"), [(False, "static"), (True, "heap")])
+def test_a_placement_that_never_settles_goes_to_the_other_placer(
+    monkeypatch, tmp_path, crowded, first
+):
+    placers = []
+
+    def nextpnr(tool, arguments, folder, watch):
+        placers.append(arguments[arguments.index("--placer") + 1])
+        for iteration in range(2000):
+            watch(f"Info: iter={iteration} steplen=1.129001 a=2560.482910")
+
+    monkeypatch.setattr(flow, "run_tool", nextpnr)
+    netlist = flow.Netlist(tmp_path, Counter(), 100, crowded=crowded)
+    with pytest.raises(flow.Unplaceable, match="placing has stalled"):
+        bitstream.best_placement(netlist, BOARD, clocks_of(BOARD), 1)
+    assert placers == [first, "heap"]
+
+
+def test_a_legaliser_that_falls_silent_is_ended():
+    watch, line = StallWatch(cells=0), "Info: Strict legalising 3501 cells..."
+    assert watch(line) and not watch("Info: HPWL after legalise: 25006.000000")
+    placer = f"import time; print({line!r}, flush=True); time.sleep(100)"
+    status, output = run_program(
+        [sys.executable, "-c", placer], watch=lambda said: 0.1 * bool(watch(said))
+    )
+    assert status and "KeyboardInterrupt" in output
+
+
 def test_slow_routing_goes_on_while_it_gains():
-    watch = RoutingWatch()
+    watch = StallWatch(cells=0)
     watch("Info: Routing 13326 arcs.")
     for step in range(1, 300):
         watch(ROUTER1.format(1000 * step, round(13326 * 0.99**step)))
@@ -80,4 +109,25 @@ def test_slow_routing_goes_on_while_it_gains():
 def test_a_router_that_gains_nothing_is_ended():
     router = f"for step in range(10**7): print({ROUTER1!r}.format(100 * step, 815), flush=True)"
     with pytest.raises(CheckFailed, match="stalled with 815 connections"):
-        run_program([sys.executable, "-c", router], watch=RoutingWatch())
+        run_program([sys.executable, "-c", router], watch=StallWatch(cells=0))
+
+
+def test_a_failed_check_ends_the_tools_that_run_beside_it():
+    started, seeds = threading.Event(), []
+
+    def place(seed):
+        seeds.append(seed)
+        placer = "import time; print(flush=True); time.sleep(100)"
+        return run_program([sys.executable, "-c", placer], watch=lambda line: started.set())
+
+    def tools():
+        with Background() as placers:
+            return list(placers.map(place, [1]))
+
+    with pytest.raises(CheckFailed), Background() as background:
+        made, waiting = background.submit(tools), background.submit(place, 2)
+        started.wait()
+        raise CheckFailed("a mismatch")
+    assert isinstance(made.exception(), KeyboardInterrupt)
+    assert (seeds, waiting.cancelled()) == ([1], True)
+    assert run_program([sys.executable, "-c", "print(1)"]) == (0, "1\n")

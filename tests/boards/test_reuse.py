@@ -155,7 +155,6 @@ def test_a_failed_placement_is_not_repeated_unless_the_tool_broke(
         raise neurogate.CheckFailed(failure)
 
     monkeypatch.setattr(flow, "synthesise", synthesise)
-    monkeypatch.setattr(flow, "count_cells", lambda *given: Resources())
     monkeypatch.setattr(flow, "route", route)
     for seed in (0, 1):
         folder, clocks = tmp_path_factory.mktemp("build"), clocks_of(BOARD)
