@@ -67,8 +67,12 @@ def run_program(
     *,
     has_children: bool = False,
     watch: Watch | None = None,
+    one_core_after: str | None = None,
 ) -> tuple[int, str]:
-    """The exit status and all output. A program that `has_children` gets a process group."""
+    """The exit status and all output. A program that `has_children` gets a process group.
+
+    From a line that starts with `one_core_after`, all of the program's threads share a core.
+    """
     groups = _groups.get()
 
     def stop_if_ended() -> None:
@@ -94,6 +98,8 @@ def run_program(
             stop_if_ended()
             for line in process.stdout or ():
                 lines.append(line)
+                if one_core_after and line.startswith(one_core_after):
+                    _keep_to_one_core(process.pid)
                 if alarm:
                     alarm.cancel()
                 if watch and (seconds := watch(line)):
@@ -116,6 +122,14 @@ def run_program(
                 group.running.discard(process)
     stop_if_ended()
     return process.returncode, "".join(lines)
+
+
+def _keep_to_one_core(pid: int) -> None:
+    with suppress(OSError):  # It has just ended, or this is not Linux.
+        threads = [int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
+        cores = sorted(os.sched_getaffinity(pid))
+        for thread in threads:
+            os.sched_setaffinity(thread, [cores[pid % len(cores)]])
 
 
 def check_memory(name: str, status: int, output: str) -> None:

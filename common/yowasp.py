@@ -35,7 +35,11 @@ def tool_command(tool: str, arguments: Sequence[str]) -> list[str]:
 
 def run_tool(tool: str, arguments: Sequence[str], folder: Path, watch: Watch | None = None) -> str:
     """Run in `folder` and return the output. YoWASP has its own `/tmp`: give relative paths."""
-    status, output = run_program(tool_command(tool, arguments), folder, watch=watch)
+    # nextpnr flushes each line of its results, and wasmtime hands each write to another thread.
+    # Across cores that takes four times as long.
+    status, output = run_program(
+        tool_command(tool, arguments), folder, watch=watch, one_core_after="Info: Routing complete"
+    )
     if status:
         check_memory(tool, status, output)
         lines = output.strip().splitlines()

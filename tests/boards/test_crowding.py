@@ -131,3 +131,16 @@ def test_a_failed_check_ends_the_tools_that_run_beside_it():
     assert isinstance(made.exception(), KeyboardInterrupt)
     assert (seeds, waiting.cancelled()) == ([1], True)
     assert run_program([sys.executable, "-c", "print(1)"]) == (0, "1\n")
+
+
+def test_a_program_keeps_to_one_core_from_the_line_that_says_so():
+    router = """
+import os, time
+print("routed", flush=True)
+for _ in range(1000):
+    if len(os.sched_getaffinity(0)) == 1:
+        raise SystemExit(0)
+    time.sleep(0.01)
+raise SystemExit(1)
+"""
+    assert run_program([sys.executable, "-c", router], one_core_after="routed")[0] == 0
