@@ -1,6 +1,6 @@
 """How a graph's nodes hang together, whatever numbers they hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -105,6 +105,23 @@ class Topology:
         if not isinstance(self.node(tensor), View | Delay):
             return [tensor]
         return np.unique(self.producers(np.unique(self.origins[tensor]))).tolist()
+
+
+def expanded(
+    nodes: Sequence[Node], expand: Callable[[int, Node, int], Sequence[Node]]
+) -> tuple[Node, ...]:
+    """Each node gives way to `expand(tensor, node, number)`, whose last one its readers then read.
+
+    The first of them reads by the old numbers and gets the new `number`. The rest read by new ones.
+    """
+    made: list[Node] = []
+    ends = [0]
+    for tensor, node in enumerate(nodes, 1):
+        made += expand(tensor, node, len(made) + 1)
+        ends.append(len(made))
+    for first in ends[:-1]:
+        made[first] = made[first].rewired(ends.__getitem__)
+    return tuple(made)
 
 
 def _positionwise(node: Node, loop: range) -> bool:

@@ -17,6 +17,7 @@ from neurogate.golden.graph import Graph
 from neurogate.golden.narrowing import Narrowing
 from neurogate.golden.nodes import Node, Sum, Term
 from neurogate.golden.runner import kernels_of, winner
+from neurogate.golden.topology import expanded
 
 
 class NetworkSubject(Subject):
@@ -146,18 +147,15 @@ def _silenced(network: Graph, dead: Mapping[int, Codes]) -> Graph:
             weights[:, channels] = 0
             layers[tensor] = layers[tensor].with_weights(weights)
         return replace(network, nodes=tuple(layers))
-    numbers = np.cumsum([0, *(1 + (k in dead) for k in range(1, len(network.nodes) + 1))]).tolist()
-    nodes: list[Node] = []
-    for tensor, node in enumerate(network.nodes, 1):
-        nodes.append(node.rewired(numbers.__getitem__))
-        if tensor in dead:
-            zeros, alive = np.zeros(node.channels, np.int64), np.ones((node.channels, 1), np.int64)
-            alive[dead[tensor]] = 0
-            mask = Term(len(nodes), alive, groups=node.channels)
-            narrowing = Narrowing(network.formats[tensor], *network.limits[tensor])
-            nodes.append(
-                Sum(
-                    shape=node.shape, terms=(mask,), biases=zeros, shifts=zeros, narrowing=narrowing
-                )
-            )
-    return replace(network, nodes=tuple(nodes))
+
+    def masked(tensor: int, node: Node, number: int) -> list[Node]:
+        if tensor not in dead:
+            return [node]
+        zeros, alive = np.zeros(node.channels, np.int64), np.ones((node.channels, 1), np.int64)
+        alive[dead[tensor]] = 0
+        terms = (Term(number, alive, groups=node.channels),)
+        narrowing = Narrowing(network.formats[tensor], *network.limits[tensor])
+        mask = Sum(shape=node.shape, terms=terms, biases=zeros, shifts=zeros, narrowing=narrowing)
+        return [node, mask]
+
+    return replace(network, nodes=expanded(network.nodes, masked))

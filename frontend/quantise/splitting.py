@@ -12,6 +12,7 @@ import numpy as np
 from neurogate.frontend.float_graph import FloatGraph, FloatProduct, FloatSum, Function
 from neurogate.frontend.quantise.profile import Profile
 from neurogate.golden.nodes import Node, Term
+from neurogate.golden.topology import expanded
 
 _FAR = np.array([2.0, 4.0, 8.0])
 _SLACK = 1e-6
@@ -22,24 +23,23 @@ def with_split_functions(
     graph: FloatGraph, profiles: Mapping[int, Profile], *, steep: bool
 ) -> FloatGraph | None:
     """None if no function lends itself to that. Those with a `steep` start may be left out."""
-    nodes: list[Node] = []
-    numbers, originals = [0], []
-    for tensor, node in enumerate(graph.nodes, 1):
-        originals.append(len(nodes))
-        steps: list[Node] = []
-        if isinstance(node, FloatSum) and node.function and node.linear_before:
-            extent = profiles[tensor].extent
-            split = _Split(node, node.function, len(nodes) + 1, extent.low.min(), extent.high.max())
-            with np.errstate(all="ignore"):
-                if not node.function.homogeneous:
-                    steps = split.ramp_and_bend() or split.parabola()
-                    steps = steps or (split.steep_start() if steep else [])
-            node = replace(node, function=None, name=f"{node.name} (sum)") if steps else node
-        nodes += [node, *steps]
-        numbers.append(len(nodes))
-    for place in originals:
-        nodes[place] = nodes[place].rewired(numbers.__getitem__)
-    return replace(graph, nodes=tuple(nodes)) if len(nodes) > len(graph.nodes) else None
+
+    def parts(tensor: int, node: Node, number: int) -> list[Node]:
+        if not (isinstance(node, FloatSum) and node.function and node.linear_before):
+            return [node]
+        if node.function.homogeneous:
+            return [node]
+        extent = profiles[tensor].extent
+        split = _Split(node, node.function, number, extent.low.min(), extent.high.max())
+        with np.errstate(all="ignore"):
+            steps = split.ramp_and_bend() or split.parabola()
+            steps = steps or (split.steep_start() if steep else [])
+        return (
+            [replace(node, function=None, name=f"{node.name} (sum)"), *steps] if steps else [node]
+        )
+
+    nodes = expanded(graph.nodes, parts)
+    return replace(graph, nodes=nodes) if len(nodes) > len(graph.nodes) else None
 
 
 @dataclass(frozen=True, eq=False)
