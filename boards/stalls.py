@@ -19,13 +19,13 @@ class StallWatch:
     """Takes the log a line at a time. Where it can, it counts steps, so that builds repeat.
 
     A sound routing takes two or three steps for each arc in all. One that takes two for each and
-    gains no twentieth of what is left has stalled.
+    gains no twentieth of what is left has stalled. The legaliser and the router can also fall
+    silent in a search that has no end, and each gets many times its usual seconds for a line.
     """
 
     def __init__(self, cells: int) -> None:
         self._arcs, self._mark, self._marked_step = _LEAST_ARCS, math.inf, 0
-        # The legaliser prints nothing as it seeks a place for a cell. This is many times its need.
-        self._legalising_seconds = 20 + cells / 100
+        self._patience = 20 + cells / 100
 
     def __call__(self, line: str) -> float | None:
         """The seconds within which the next line must come, if there is a limit."""
@@ -39,4 +39,4 @@ class StallWatch:
                 self._mark, self._marked_step = left, step
             elif step - self._marked_step > 2 * self._arcs:
                 raise CheckFailed(f"routing has stalled with {left:,} connections unresolved")
-        return self._legalising_seconds if line.startswith(_LEGALISING) else None
+        return self._patience if line.startswith(_LEGALISING) or _STEP.match(line) else None

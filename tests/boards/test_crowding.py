@@ -87,9 +87,13 @@ def test_a_placement_that_never_settles_goes_to_the_other_placer(
     assert placers == [first, "heap"]
 
 
-def test_a_legaliser_that_falls_silent_is_ended():
+def test_a_legaliser_or_router_that_falls_silent_is_ended():
     watch, line = StallWatch(cells=0), "Info: Strict legalising 3501 cells..."
-    assert watch(line) and not watch("Info: HPWL after legalise: 25006.000000")
+    assert (
+        watch(ROUTER1.format(223_000, 288))
+        and watch(line)
+        and not watch("Info: HPWL after legalise: 25006.000000")
+    )
     placer = f"import time; print({line!r}, flush=True); time.sleep(100)"
     status, output = run_program(
         [sys.executable, "-c", placer], watch=lambda said: 0.1 * bool(watch(said))
