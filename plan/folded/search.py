@@ -13,13 +13,16 @@ _AS_GOOD = 1.03
 _ENOUGH = 10
 """Plans that fit. The bounds are near enough that the best is among the first so many."""
 _MISSES_PER_ARRAY, _MISSES_PER_SIZE = 2, 10
+_QUICK_CELLS = 15_000
+"""LUTs and registers together. A larger engine with a stored program takes over five minutes to
+build for an ECP5."""
 
 Make = Callable[[Datapath], Iterable[FoldedPlan]]
 """The plans for a datapath, the fastest first. It raises `UnsuitedError`."""
 
 
 class Search:
-    """With `roomy`, a plan that leaves the placer room goes before a faster one that does not."""
+    """With `roomy`, a plan that is soon placed and routed goes before a faster one that does not."""
 
     def __init__(self, make: Make, target: Target, *, roomy: bool) -> None:
         self._make, self._target, self._roomy = make, target, roomy
@@ -45,9 +48,7 @@ class Search:
             if misses[size] >= _MISSES_PER_SIZE or misses[array] >= _MISSES_PER_ARRAY:
                 continue
             plan = self._fitting(datapath, limit / self._handicap(datapath))
-            if plan and not (
-                self._roomy and self._target.logic_share(plan.resources) > ROOMY_SHARE
-            ):
+            if plan and (not self._roomy or _builds_soon(plan)):
                 fitting.append(plan)
             else:
                 crowded += [plan] if plan else []
@@ -105,6 +106,12 @@ class Search:
         for applies, factor in handicaps:
             total *= factor if applies else 1
         return total
+
+
+def _builds_soon(plan: FoldedPlan) -> bool:
+    target, need = plan.target, plan.resources
+    large = target.capacity and not plan.datapath.wired and need.lut + need.ff > _QUICK_CELLS
+    return not large and target.logic_share(need) <= ROOMY_SHARE
 
 
 def _size(plan: FoldedPlan) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -13,13 +14,16 @@ from neurogate.boards.stalls import StallWatch
 from neurogate.common.programs import Background, run_program
 from neurogate.golden.learning_rules import Rule
 from neurogate.plan.choose import make_plan, smaller_plan
+from neurogate.plan.folded import search
 from neurogate.plan.plan import Constraints
+from neurogate.plan.target import DspMode
 from tests.boards.cores import clocks_of
+from tests.graphs import random_graph
 from tests.hopfields import random_hopfield
 from tests.learners import random_learner
 from tests.networks import random_network
 
-BOARD = BOARDS["icebreaker"]
+BOARD, LARGE = BOARDS["icebreaker"], BOARDS["ulx3s-85f"]
 ROUTER1 = "Info: {:10} |     2142       7224 |  369   629 | {:9}|       0.34       2.28|"
 
 
@@ -31,6 +35,24 @@ def test_a_default_plan_leaves_room_and_max_need_not(sizes):
     )
     share = BOARD.target.logic_share
     assert share(default.resources) <= 0.85 < share(most.resources)
+
+
+def test_a_default_program_engine_stays_small_and_max_need_not(monkeypatch):
+    monkeypatch.setattr(search, "_QUICK_CELLS", 4000)
+    graph, target = random_graph(0, ["convolution", "loop", "state"], bits=16), LARGE.target
+    default, most = (
+        make_plan(graph, target, Constraints("folded", each)).resources for each in (None, "max")
+    )
+    assert default.lut + default.ff <= 4000 < most.lut + most.ff
+
+
+def test_operands_too_wide_for_the_dsps_are_taken_in_digits():
+    target = replace(LARGE.target, dsp_modes=(DspMode(12, 1),))
+    graph = random_graph(0, ["convolution", "loop", "state"], bits=12)
+    first, *rest = graph.nodes
+    shifted = replace(first, terms=tuple(replace(term, shift=3) for term in first.terms))
+    plan = make_plan(replace(graph, nodes=(shifted, *rest)), target, Constraints("folded"))
+    assert plan.resources.dsp >= plan.lanes
 
 
 @pytest.mark.parametrize(
