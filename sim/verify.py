@@ -21,7 +21,7 @@ _CHEAP_CYCLES, _CHEAP_CELLS = 50, 500
 and a cycle is charged once for each so many logic cells."""
 _MOST_RESETS, _INTERRUPTED, _AFTER_RESET = 100, 3, 2
 PROBE_SAMPLES = 4 * _MOST_PROBES + _MOST_RESETS * (_INTERRUPTED + _AFTER_RESET)
-"""About the most samples that a verification runs besides the user's."""
+"""About the most samples that a verification runs besides the user's, but for small hardware."""
 # Cycles of probes per pass, such that each back end spends a few seconds on them.
 _BUDGETS = {
     "sim": 200_000,

@@ -39,6 +39,12 @@ def nothing_routed(own_cache):
     shutil.rmtree(own_cache / "routed", ignore_errors=True)
 
 
+@pytest.fixture(autouse=True)
+def hundreds_of_probes(monkeypatch):
+    """Small hardware gets thousands, which would add a second to each of very many tests."""
+    monkeypatch.setattr("neurogate.sim.verify._CHEAP_CYCLES", 800)
+
+
 @dataclass
 class Finished:
     status: int

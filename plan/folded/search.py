@@ -22,7 +22,7 @@ Make = Callable[[Datapath], Iterable[FoldedPlan]]
 
 
 class Search:
-    """With `roomy`, a plan that is soon placed and routed goes before a faster one that does not."""
+    """With `roomy`, a plan that builds soon goes before a faster one that does not."""
 
     def __init__(self, make: Make, target: Target, *, roomy: bool) -> None:
         self._make, self._target, self._roomy = make, target, roomy

@@ -72,6 +72,12 @@ def test_a_fault_that_the_designs_own_weights_hide_is_caught():
     assert {each.stimulus for each in found} == {"other weights"}
 
 
+def test_small_hardware_gets_thousands_of_probes(monkeypatch):
+    monkeypatch.undo()
+    result = neurogate.Design(random_network((1, 1), bits=2)).verify()
+    assert (result.mismatches, result.passes["extreme and random inputs"]) == (0, 4001)
+
+
 def test_a_design_with_state_is_probed_with_inputs_that_hold_still_or_stay_small():
     model = random_graph(0, ["state"], bits=8)
     codes, flags = model.probes(np.random.default_rng(0), 1000)
