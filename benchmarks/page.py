@@ -24,7 +24,8 @@ several hours. `DATA_FOLDER` holds the public models and data sets, and the peer
 **Nothing here ran on silicon.** A time or a rate on a chip is a count of simulated cycles, at a
 clock that the routed design meets, with yosys 0.71 and nextpnr 0.11.1. A time on the host is
 processor time on a two-core AMD EPYC with one BLAS thread, unless it is said to be by the clock.
-Most were taken while the other core was busy, which makes them up to twice as long.
+Most were taken while the other core was busy, on a shared machine whose speed varies by a factor of
+two or three.
 """
 # Found once, since some benchmarks go on to use a cache of their own.
 _LOCK = cache_folder("locks") / "figures"
